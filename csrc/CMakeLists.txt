@@ -8,7 +8,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
+# -O3 makes the build slower and the library larger, and the hot loops no faster.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
+add_compile_options(-fno-math-errno -Wall -Wextra -ffunction-sections -fdata-sections)
 find_package(Threads REQUIRED)
 
 # Installs a library beside the Python package's modules, exporting only its C entry points.
@@ -21,17 +23,16 @@ endfunction()
 add_subdirectory(schema)
 
 # What the executor and the providers share. Each library links its own private copy.
-add_library(spokert_sdk STATIC
-  common/tensor.cpp
-  ops/broadcast.cpp ops/product.cpp ops/softmax.cpp
-  sdk/node.cpp sdk/options.cpp)
+file(GLOB sdk_sources CONFIGURE_DEPENDS common/*.cpp ops/*.cpp sdk/*.cpp)
+add_library(spokert_sdk STATIC ${sdk_sources})
 target_include_directories(spokert_sdk PUBLIC . include)
 target_link_libraries(spokert_sdk PUBLIC Threads::Threads)
 
-add_library(spokert SHARED
-  core/c_api.cpp core/device.cpp core/plan.cpp core/session.cpp core/value.cpp
-  providers/cpu/gemm.cpp providers/cpu/provider.cpp providers/cpu/thread_pool.cpp)
-target_link_libraries(spokert PRIVATE spokert_sdk spokert_schema ${CMAKE_DL_LIBS})
+add_subdirectory(providers/cpu)
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+add_library(spokert SHARED ${core_sources})
+target_link_libraries(spokert PRIVATE spokert_cpu spokert_sdk spokert_schema ${CMAKE_DL_LIBS})
 spokert_install(spokert)
 install(DIRECTORY include DESTINATION spokert)
 

@@ -5,6 +5,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "spokert/types.h"
 
@@ -21,6 +22,30 @@ class Error : public std::runtime_error {
  private:
   SpkStatus status_;
 };
+
+// A piece of a message. It is formatted only when something is thrown, and out of line, so that a
+// check adds little code to a kernel.
+class Phrase {
+ public:
+  Phrase(const char* text) : text_(text) {}
+  Phrase(const std::string& text) : text_(text.c_str()) {}
+  Phrase(const std::vector<int64_t>& list) : list_(&list) {}
+  template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+  Phrase(Integer number) : number_(static_cast<int64_t>(number)) {}
+
+  [[noreturn]] static void raise(SpkStatus status, std::initializer_list<Phrase> phrases);
+
+ private:
+  const char* text_ = nullptr;
+  const std::vector<int64_t>* list_ = nullptr;
+  int64_t number_ = 0;
+};
+
+// Throws SPK_INVALID_ARGUMENT, with a message made of strings, integers and shapes.
+template <typename... Phrases>
+[[noreturn]] void refuse(const Phrases&... phrases) {
+  Phrase::raise(SPK_INVALID_ARGUMENT, {phrases...});
+}
 
 // Runs the body of a C function, and turns what it throws into a status and a message.
 template <typename Body>

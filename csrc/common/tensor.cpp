@@ -62,6 +62,12 @@ size_t byte_size(SpkDtype dtype, const Shape& shape) {
   return static_cast<size_t>(element_count(shape)) * dtype_size(dtype);
 }
 
+size_t axis_of(int64_t axis, const Shape& shape) {
+  const auto rank = static_cast<int64_t>(shape.size());
+  if (axis < -rank || axis >= rank) refuse("axis ", axis, " is out of range for shape ", shape);
+  return axis < 0 ? axis + rank : axis;
+}
+
 std::string describe(const Shape& shape) {
   const auto dimension = [](int64_t n) { return n == SPK_DYNAMIC ? "?" : std::to_string(n); };
   return "[" + join(shape, dimension) + "]";

@@ -35,12 +35,13 @@ struct OutputSink {
   const PlanNode& node;
   const Device& device;
   Frame& frame;
+  std::vector<Value> scratch;
 };
 
 SpkStatus allocate_output(const SpkCall* call, size_t index, const int64_t* shape, int32_t rank,
                           void** data, SpkError* error) {
   return guarded(error, [&] {
-    const auto& [node, device, frame] = *static_cast<OutputSink*>(call->executor);
+    const auto& [node, device, frame, scratch] = *static_cast<OutputSink*>(call->executor);
     const ValueId id = index < node.outputs.size() ? node.outputs[index] : kAbsent;
     if (id == kAbsent || frame[id] || rank < 0) {
       throw Error(SPK_EXECUTION_FAILED, "a bad request for output " + std::to_string(index));
@@ -48,6 +49,24 @@ SpkStatus allocate_output(const SpkCall* call, size_t index, const int64_t* shap
     frame[id] =
         std::make_shared<Value>(node.output_types[index].dtype, Shape(shape, shape + rank), device);
     *data = const_cast<void*>(frame[id]->on(device).data);
+  });
+}
+
+SpkStatus share_output(const SpkCall* call, size_t index, size_t input, const int64_t* shape,
+                       int32_t rank, SpkError* error) {
+  return guarded(error, [&] {
+    const auto& [node, device, frame, scratch] = *static_cast<OutputSink*>(call->executor);
+    frame[node.outputs.at(index)] =
+        frame[node.inputs.at(input)]->reshaped(Shape(shape, shape + rank));
+  });
+}
+
+SpkStatus allocate_scratch(const SpkCall* call, size_t size, void** data, SpkError* error) {
+  return guarded(error, [&] {
+    auto& sink = *static_cast<OutputSink*>(call->executor);
+    Value& block =
+        sink.scratch.emplace_back(SPK_UINT8, Shape{static_cast<int64_t>(size)}, sink.device);
+    *data = const_cast<void*>(block.on(sink.device).data);
   });
 }
 
@@ -135,8 +154,9 @@ void Session::execute(const Step& step, Frame& frame) {
   for (const ValueId id : node.inputs) {
     inputs.push_back(id == kAbsent ? SpkTensor{} : frame[id]->on(*step.device));
   }
-  OutputSink sink{node, *step.device, frame};
-  step.device->run(step.kernel, {inputs.data(), inputs.size(), allocate_output, &sink});
+  OutputSink sink{node, *step.device, frame, {}};
+  step.device->run(step.kernel, {inputs.data(), inputs.size(), allocate_output, &sink, share_output,
+                                 allocate_scratch});
   for (const ValueId id : node.outputs) {
     if (id != kAbsent && !frame[id]) {
       throw Error(SPK_EXECUTION_FAILED, node.provider + " left an output unset");

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <new>
 
+#include "common/error.h"
+
 namespace spokert {
 namespace {
 
@@ -37,6 +39,13 @@ Value::Value(SpkDtype dtype, Shape shape, const Device& device)
 SpkTensor Value::on(const Device& device) {
   if (size_ == 0) return view_of(dtype_, shape_, nullptr);
   return view_of(dtype_, shape_, device.has_own_memory() ? in_memory_of(device) : on_host());
+}
+
+std::shared_ptr<Value> Value::reshaped(Shape shape) const {
+  if (byte_size(dtype_, shape) != size_) refuse("cannot reshape ", shape_, " to ", shape);
+  auto other = std::make_shared<Value>(*this);
+  other->shape_ = std::move(shape);
+  return other;
 }
 
 SpkResult Value::to_result() {

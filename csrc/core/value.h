@@ -26,6 +26,9 @@ class Value {
   // call changes the object, so a value that is in place may be shared between threads.
   SpkTensor on(const Device& device);
 
+  // The same data, under a shape with as many elements.
+  std::shared_ptr<Value> reshaped(Shape shape) const;
+
   // Hands over the host copy where nobody else holds it, and a duplicate otherwise.
   SpkResult to_result();
 

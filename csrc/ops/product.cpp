@@ -1,16 +1,12 @@
 #include "ops/product.h"
 
-#include <cstring>
-
-#include "sdk/node.h"
-
 namespace spokert::ops {
 namespace {
 
 // From this version on, Gemm's A may have any rank but zero.
 constexpr int32_t kGemmOfAnyRank = 29;
 
-bool is_gemm(const SpkNode& node) { return std::strcmp(node.op_type, "Gemm") == 0; }
+bool is_gemm(const Node& node) { return node.op_type() == "Gemm"; }
 
 struct Matrices {
   Shape batch;
@@ -22,7 +18,7 @@ Matrices as_matrices(const Shape& shape, bool transposed) {
   return {{shape.begin(), last_two}, last_two[transposed], last_two[!transposed]};
 }
 
-[[noreturn]] void refuse(const Shape& a, const Shape& b, const std::string& reason) {
+[[noreturn]] void cannot_multiply(const Shape& a, const Shape& b, const std::string& reason) {
   throw Error(SPK_INVALID_ARGUMENT,
               "cannot multiply " + describe(a) + " by " + describe(b) + ": " + reason);
 }
@@ -38,18 +34,18 @@ Broadcast broadcast_bias(const Shape& c, const Shape& y) {
 
 }  // namespace
 
-ProductOp::ProductOp(const SpkNode& node)
-    : a_is_matrix_(is_gemm(node) && node.version < kGemmOfAnyRank),
+ProductOp::ProductOp(const Node& node)
+    : a_is_matrix_(is_gemm(node) && node.version() < kGemmOfAnyRank),
       b_is_matrix_(is_gemm(node)),
-      transpose_a_(int_attribute(node, "transA", 0) != 0),
-      transpose_b_(int_attribute(node, "transB", 0) != 0),
-      alpha_(float_attribute(node, "alpha", 1)),
-      beta_(float_attribute(node, "beta", 1)) {}
+      transpose_a_(node.integer("transA", 0) != 0),
+      transpose_b_(node.integer("transB", 0) != 0),
+      alpha_(node.real("alpha", 1)),
+      beta_(node.real("beta", 1)) {}
 
 void ProductOp::check_ranks(const Shape& a, const Shape& b) const {
-  if (a.empty() || b.empty()) refuse(a, b, "an operand is a scalar");
-  if (a_is_matrix_ && a.size() != 2) refuse(a, b, "A must have rank 2");
-  if (b_is_matrix_ && b.size() != 2) refuse(a, b, "B must have rank 2");
+  if (a.empty() || b.empty()) cannot_multiply(a, b, "an operand is a scalar");
+  if (a_is_matrix_ && a.size() != 2) cannot_multiply(a, b, "A must have rank 2");
+  if (b_is_matrix_ && b.size() != 2) cannot_multiply(a, b, "B must have rank 2");
 }
 
 Product ProductOp::resolve(const Call& call) const {
@@ -59,7 +55,7 @@ Product ProductOp::resolve(const Call& call) const {
   const bool a_is_vector = a_shape.size() == 1, b_is_vector = b_shape.size() == 1;
   const Matrices a = a_is_vector ? Matrices{{}, 1, a_shape[0]} : as_matrices(a_shape, transpose_a_);
   const Matrices b = b_is_vector ? Matrices{{}, b_shape[0], 1} : as_matrices(b_shape, transpose_b_);
-  if (a.columns != b.rows) refuse(a_shape, b_shape, "the inner dimensions differ");
+  if (a.columns != b.rows) cannot_multiply(a_shape, b_shape, "the inner dimensions differ");
 
   Gemm gemm{a.rows, b.columns, a.columns, transpose_a_, transpose_b_, alpha_};
   Broadcast batch = broadcast(a.batch, b.batch);

@@ -5,6 +5,7 @@
 
 #include "ops/broadcast.h"
 #include "sdk/call.h"
+#include "sdk/node.h"
 
 namespace spokert::ops {
 
@@ -28,7 +29,7 @@ struct Product {
 class ProductOp {
  public:
   // Takes a Gemm or a MatMul node. MatMul is the case in which every attribute has its default.
-  explicit ProductOp(const SpkNode& node);
+  explicit ProductOp(const Node& node);
 
   // Throws if the inputs' shapes do not fit together.
   Product resolve(const Call& call) const;

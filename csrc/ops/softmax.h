@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/tensor.h"
-#include "spokert/provider.h"
+#include "sdk/node.h"
 
 namespace spokert::ops {
 
@@ -13,7 +13,7 @@ struct Reduction {
 
 class SoftmaxOp {
  public:
-  explicit SoftmaxOp(const SpkNode& node);
+  explicit SoftmaxOp(const Node& node);
 
   // Throws if the axis is out of range.
   Reduction resolve(const Shape& shape) const;

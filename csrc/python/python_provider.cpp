@@ -51,7 +51,7 @@ struct Partition {
 SpkStatus compile(void* provider, const SpkNode* node, void** kernel, SpkError* error) {
   return guarded(error, [&] {
     const auto& partitions = static_cast<Provider*>(provider)->partitions;
-    *kernel = new Partition{partitions.at(int_attribute(*node, "index", -1)), *node};
+    *kernel = new Partition{partitions.at(Node(*node).integer("index")), *node};
   });
 }
 

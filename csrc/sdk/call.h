@@ -1,8 +1,7 @@
 // A kernel's view of one run of its node.
 #pragma once
 
-#include <functional>
-
+#include "common/dtypes.h"
 #include "common/error.h"
 #include "common/tensor.h"
 #include "spokert/provider.h"
@@ -13,29 +12,43 @@ class Call {
  public:
   explicit Call(const SpkCall& call) : call_(call) {}
 
-  bool has_input(size_t index) const {
-    return index < call_.input_count && call_.inputs[index].dtype != SPK_ABSENT;
+  size_t input_count() const { return call_.input_count; }
+  // SPK_ABSENT for an input that is left out.
+  const SpkTensor& tensor(size_t index) const {
+    return index < call_.input_count ? call_.inputs[index] : kAbsentTensor;
   }
-  Shape shape(size_t index) const { return shape_of(call_.inputs[index]); }
+  SpkDtype dtype(size_t index) const { return tensor(index).dtype; }
+  bool has_input(size_t index) const { return dtype(index) != SPK_ABSENT; }
+  Shape shape(size_t index) const;
 
-  template <typename T>
+  // Null for an input that is left out or empty. The signature has vouched for the type.
+  template <typename T = void>
   const T* input(size_t index) const {
-    return static_cast<const T*>(call_.inputs[index].data);
+    return static_cast<const T*>(tensor(index).data);
   }
+  // The elements of an int32 or int64 input in host memory, and its only element.
+  Shape integers(size_t index) const;
+  int64_t integer(size_t index) const;
 
-  // Allocates the output, uninitialised.
-  template <typename T>
+  // Allocates the output, uninitialised. Null if it is empty.
+  template <typename T = void>
   T* output(size_t index, const Shape& shape) const {
-    void* data = nullptr;
-    checked(call_.allocate_output, &call_, index, shape.data(), static_cast<int32_t>(shape.size()),
-            &data);
-    return static_cast<T*>(data);
+    return static_cast<T*>(allocate_output(index, shape));
+  }
+  // Makes an input the output too, under a shape with as many elements.
+  void share(size_t output, size_t input, const Shape& shape) const;
+
+  // Uninitialised working memory, until the end of the call.
+  template <typename T>
+  T* scratch(const Shape& shape) const {
+    return static_cast<T*>(allocate_scratch(element_count(shape) * sizeof(T)));
   }
 
  private:
+  void* allocate_output(size_t index, const Shape& shape) const;
+  void* allocate_scratch(size_t size) const;
+
   const SpkCall& call_;
 };
-
-using Kernel = std::function<void(const Call&)>;
 
 }  // namespace spokert

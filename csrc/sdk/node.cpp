@@ -4,48 +4,92 @@
 #include <cstring>
 
 #include "common/error.h"
-#include "common/tensor.h"
 #include "common/text.h"
 
 namespace spokert {
 namespace {
 
 template <typename T>
-T scalar_attribute(const SpkNode& node, const char* name, SpkDtype dtype, T fallback) {
-  for (size_t i = 0; i < node.attribute_count; ++i) {
-    if (std::strcmp(node.attributes[i].name, name) != 0) continue;
-    const SpkTensor& tensor = node.attributes[i].tensor;
-    if (tensor.dtype != dtype || tensor.rank != 0) {
-      throw Error(SPK_INVALID_PLAN,
-                  "attribute " + quote(name) + " must be one " + dtype_name(dtype));
-    }
-    return *static_cast<const T*>(tensor.data);
-  }
-  return fallback;
+std::optional<std::vector<T>> elements(const SpkTensor* list) {
+  if (!list) return std::nullopt;
+  const auto* first = static_cast<const T*>(list->data);
+  return std::vector<T>(first, first + list->shape[0]);
 }
 
 }  // namespace
 
-bool Signature::matches(const SpkNode& node, SpkDtype dtype) const {
-  const auto typed = [dtype](const SpkTensor& tensor) { return tensor.dtype == dtype; };
-  const auto typed_or_absent = [&](const SpkTensor& tensor) {
-    return typed(tensor) || tensor.dtype == SPK_ABSENT;
-  };
-  return std::strcmp(node.op_type, op_type) == 0 && std::strcmp(node.domain, domain) == 0 &&
-         node.version >= first_version && node.version <= last_version &&
-         node.input_count >= required_inputs && node.input_count <= max_inputs &&
-         node.output_count == outputs &&
-         std::all_of(node.inputs, node.inputs + required_inputs, typed) &&
-         std::all_of(node.inputs, node.inputs + node.input_count, typed_or_absent) &&
-         std::all_of(node.outputs, node.outputs + outputs, typed);
+const SpkTensor& Node::input(size_t index) const {
+  return index < node_->input_count ? node_->inputs[index] : kAbsentTensor;
 }
 
-int64_t int_attribute(const SpkNode& node, const char* name, int64_t fallback) {
-  return scalar_attribute(node, name, SPK_INT64, fallback);
+const SpkTensor& Node::output(size_t index) const {
+  return index < node_->output_count ? node_->outputs[index] : kAbsentTensor;
 }
 
-float float_attribute(const SpkNode& node, const char* name, float fallback) {
-  return scalar_attribute(node, name, SPK_FLOAT32, fallback);
+const SpkTensor* Node::attribute(const char* name) const {
+  for (size_t i = 0; i < node_->attribute_count; ++i) {
+    if (std::strcmp(node_->attributes[i].name, name) == 0) return &node_->attributes[i].tensor;
+  }
+  return nullptr;
+}
+
+const SpkTensor* Node::typed_attribute(const char* name, SpkDtype dtype, int32_t rank) const {
+  const SpkTensor* tensor = attribute(name);
+  if (tensor && (tensor->dtype != dtype || tensor->rank != rank)) {
+    throw Error(SPK_INVALID_PLAN, "attribute " + quote(name) + " must be " + dtype_name(dtype) +
+                                      " of rank " + std::to_string(rank));
+  }
+  return tensor;
+}
+
+int64_t Node::integer(const char* name, int64_t fallback) const {
+  const SpkTensor* tensor = typed_attribute(name, SPK_INT64, 0);
+  return tensor ? *static_cast<const int64_t*>(tensor->data) : fallback;
+}
+
+int64_t Node::integer(const char* name) const {
+  if (!attribute(name)) throw Error(SPK_INVALID_PLAN, "attribute " + quote(name) + " is missing");
+  return integer(name, 0);
+}
+
+float Node::real(const char* name, float fallback) const {
+  const SpkTensor* tensor = typed_attribute(name, SPK_FLOAT32, 0);
+  return tensor ? *static_cast<const float*>(tensor->data) : fallback;
+}
+
+std::string Node::text(const char* name, const char* fallback) const {
+  const auto letters = elements<char>(typed_attribute(name, SPK_UINT8, 1));
+  if (!letters) return fallback;
+  return {letters->begin(), std::find(letters->begin(), letters->end(), '\0')};
+}
+
+std::optional<Shape> Node::integers(const char* name) const {
+  return elements<int64_t>(typed_attribute(name, SPK_INT64, 1));
+}
+
+std::optional<std::vector<float>> Node::reals(const char* name) const {
+  return elements<float>(typed_attribute(name, SPK_FLOAT32, 1));
+}
+
+std::optional<std::vector<std::string>> Node::texts(const char* name) const {
+  const SpkTensor* matrix = typed_attribute(name, SPK_UINT8, 2);
+  if (!matrix) return std::nullopt;
+  std::vector<std::string> rows;
+  const auto* row = static_cast<const char*>(matrix->data);
+  const int64_t width = matrix->shape[1];
+  for (const char* end = row + matrix->shape[0] * width; row != end; row += width) {
+    rows.emplace_back(row, std::find(row, row + width, '\0'));
+  }
+  return rows;
+}
+
+size_t Node::choice(const char* name, std::initializer_list<const char*> allowed) const {
+  const std::string given = text(name, *allowed.begin());
+  const auto found = std::find(allowed.begin(), allowed.end(), given);
+  if (found == allowed.end()) {
+    refuse("attribute ", quote(name), " is ", quote(given), ", not one of ", join(allowed, quote));
+  }
+  return found - allowed.begin();
 }
 
 }  // namespace spokert

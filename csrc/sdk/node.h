@@ -1,23 +1,50 @@
-// Matching a node against an operator, and reading its attributes.
+// A kernel's view of its node, before any run.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/tensor.h"
 #include "spokert/provider.h"
 
 namespace spokert {
 
-// The versions of an operator that a kernel implements. The range is closed, so that a later
-// opset's new meaning is refused rather than computed the old way.
-struct Signature {
-  const char* domain;
-  const char* op_type;
-  int32_t first_version, last_version;
-  size_t required_inputs, max_inputs, outputs;
+// It points into the plan, so a kernel may keep a copy. An attribute of the wrong type throws.
+class Node {
+ public:
+  explicit Node(const SpkNode& node) : node_(&node) {}
 
-  // Whether the node is this operator, with all of its inputs and outputs of type `dtype`.
-  bool matches(const SpkNode& node, SpkDtype dtype) const;
+  const SpkNode& raw() const { return *node_; }
+  std::string_view op_type() const { return node_->op_type; }
+  int32_t version() const { return node_->version; }
+
+  size_t input_count() const { return node_->input_count; }
+  size_t output_count() const { return node_->output_count; }
+  // SPK_ABSENT for one that is left out. Shapes are hints, which a run may contradict, and only
+  // a constant has data.
+  const SpkTensor& input(size_t index) const;
+  const SpkTensor& output(size_t index) const;
+  bool has_input(size_t index) const { return input(index).dtype != SPK_ABSENT; }
+  bool has_output(size_t index) const { return output(index).dtype != SPK_ABSENT; }
+
+  const SpkTensor* attribute(const char* name) const;  // null if there is none
+  int64_t integer(const char* name, int64_t fallback) const;
+  int64_t integer(const char* name) const;  // throws if there is none
+  bool flag(const char* name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  float real(const char* name, float fallback) const;
+  std::string text(const char* name, const char* fallback) const;
+  std::optional<Shape> integers(const char* name) const;
+  std::optional<std::vector<float>> reals(const char* name) const;
+  std::optional<std::vector<std::string>> texts(const char* name) const;
+  // The position of a string attribute among its allowed values, the first of which is its default.
+  size_t choice(const char* name, std::initializer_list<const char*> allowed) const;
+
+ private:
+  const SpkTensor* typed_attribute(const char* name, SpkDtype dtype, int32_t rank) const;
+
+  const SpkNode* node_;
 };
-
-int64_t int_attribute(const SpkNode& node, const char* name, int64_t fallback);
-float float_attribute(const SpkNode& node, const char* name, float fallback);
 
 }  // namespace spokert

@@ -4,19 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "sdk/call.h"
-#include "sdk/node.h"
+#include "sdk/kernel.h"
 #include "sdk/options.h"
 
 namespace spokert {
-
-// One row of a provider's list of what it can run.
-template <typename Device>
-struct Operator {
-  Signature signature;
-  SpkDtype dtype;
-  Kernel (*compile)(Device& device, const SpkNode& node);
-};
 
 // `Device` is constructed from Options, once for a session. The table points to this object, which
 // is therefore static.
@@ -35,6 +26,9 @@ class ProviderTable {
     table_.compile = compile;
     table_.run = run;
     table_.release = [](void*, void* kernel) { delete static_cast<Kernel*>(kernel); };
+    table_.input_use = [](void*, void* kernel, size_t index) {
+      return static_cast<Kernel*>(kernel)->use_of(index);
+    };
     if constexpr (Device::kHasOwnMemory) add_memory_calls();
   }
   ProviderTable(const ProviderTable&) = delete;
@@ -52,13 +46,17 @@ class ProviderTable {
 
   const Operator<Device>* find(const SpkNode& node) const {
     for (const Operator<Device>& candidate : operators_) {
-      if (candidate.signature.matches(node, candidate.dtype)) return &candidate;
+      if (!candidate.signature.matches(node)) continue;
+      if (!candidate.accepts || candidate.accepts(Node(node))) return &candidate;
     }
     return nullptr;
   }
 
   static int accepts(void* state, const SpkNode* node) {
-    return static_cast<ProviderTable*>(state)->find(*node) != nullptr;
+    bool found = false;
+    SpkError malformed;
+    guarded(&malformed, [&] { found = static_cast<ProviderTable*>(state)->find(*node); });
+    return found;
   }
 
   static SpkStatus open(void* state, const SpkOption* options, size_t count, void** opened,
@@ -72,7 +70,7 @@ class ProviderTable {
   static SpkStatus compile(void* opened, const SpkNode* node, void** kernel, SpkError* error) {
     return guarded(error, [&] {
       auto& [provider, device] = *static_cast<Opened*>(opened);
-      *kernel = new Kernel(provider.find(*node)->compile(device, *node));
+      *kernel = new Kernel(provider.find(*node)->compile(device, Node(*node)));
     });
   }
 

@@ -8,8 +8,9 @@
 extern "C" {
 #endif
 
-/* Raised by any change to this file or to types.h. A table with another number is refused. */
-#define SPK_PROVIDER_ABI_VERSION 1
+/* A new version only adds members at the end of a struct, so a table from an older one still works.
+ * One from a newer version is refused. */
+#define SPK_PROVIDER_ABI_VERSION 2
 
 /* A node, as far as it is known before a run. */
 typedef struct SpkNode {
@@ -37,7 +38,26 @@ typedef struct SpkCall {
   SpkStatus (*allocate_output)(const struct SpkCall* call, size_t index, const int64_t* shape,
                                int32_t rank, void** data, SpkError* error);
   void* executor;
+
+  /* Since version 2. */
+  /* In place of `allocate_output`: the output is the data of an input of its dtype, under a shape
+   * with as many elements. Nothing is copied. */
+  SpkStatus (*share_output)(const struct SpkCall* call, size_t index, size_t input,
+                            const int64_t* shape, int32_t rank, SpkError* error);
+  /* Yields working memory of the provider's kind, aligned to 64 bytes. `size` is never zero. */
+  SpkStatus (*allocate_scratch)(const struct SpkCall* call, size_t size, void** data,
+                                SpkError* error);
 } SpkCall;
+
+/* What a kernel needs of one input. */
+typedef int32_t SpkInputUse;
+enum {
+  SPK_USE_DATA = 0,      /* its data, in the provider's memory */
+  SPK_USE_HOST_DATA = 1, /* its data, in host memory */
+  /* Only its shape: `data` is NULL. For a constant this says that `compile` has taken what it
+   * needs, and the executor may then free the data. */
+  SPK_USE_SHAPE = 2
+};
 
 typedef struct SpkProvider {
   uint32_t abi_version; /* stays first in every version */
@@ -67,6 +87,9 @@ typedef struct SpkProvider {
   SpkStatus (*upload)(void* device, void* to, const void* from_host, size_t size, SpkError* error);
   SpkStatus (*download)(void* device, void* to_host, const void* from, size_t size,
                         SpkError* error);
+
+  /* Since version 2. NULL stands for SPK_USE_DATA throughout. */
+  SpkInputUse (*input_use)(void* device, void* kernel, size_t index);
 } SpkProvider;
 
 /* The one symbol that a provider's library exports. The table lasts as long as the library. */

@@ -3,7 +3,6 @@
 
 #include "gpu/kernels.h"
 #include "ops/product.h"
-#include "ops/signatures.h"
 #include "ops/softmax.h"
 #include "providers/cuda/device.h"
 #include "sdk/provider_table.h"
@@ -42,7 +41,7 @@ gpu::Walk by_value(const ops::Broadcast& broadcast) {
   return walk;
 }
 
-Kernel add(Device& device, const SpkNode&) {
+Kernel add(Device& device, const Node&) {
   return [launch = SPK_LAUNCHER(device, spk_add_f32)](const Call& call) {
     const ops::Broadcast walk = ops::broadcast(call.shape(0), call.shape(1));
     float* y = call.output<float>(0, walk.shape);
@@ -52,7 +51,7 @@ Kernel add(Device& device, const SpkNode&) {
   };
 }
 
-Kernel relu(Device& device, const SpkNode&) {
+Kernel relu(Device& device, const Node&) {
   return [launch = SPK_LAUNCHER(device, spk_relu_f32)](const Call& call) {
     const Shape shape = call.shape(0);
     const int64_t count = element_count(shape);
@@ -61,7 +60,7 @@ Kernel relu(Device& device, const SpkNode&) {
   };
 }
 
-Kernel softmax(Device& device, const SpkNode& node) {
+Kernel softmax(Device& device, const Node& node) {
   return [launch = SPK_LAUNCHER(device, spk_softmax_f32),
           op = ops::SoftmaxOp(node)](const Call& call) {
     const Shape shape = call.shape(0);
@@ -85,7 +84,7 @@ void multiply_batch(Device& device, const ops::Product& work, const float* a, co
   }
 }
 
-Kernel product(Device& device, const SpkNode& node) {
+Kernel product(Device& device, const Node& node) {
   return [&device, scale = SPK_LAUNCHER(device, spk_scale_f32),
           op = ops::ProductOp(node)](const Call& call) {
     const ops::Product work = op.resolve(call);
@@ -105,11 +104,11 @@ Kernel product(Device& device, const SpkNode& node) {
 
 const ProviderTable<Device> kTable("CUDAExecutionProvider", {Device::kDeviceOption},
                                    {
-                                       {ops::kAdd, SPK_FLOAT32, add},
-                                       {ops::kGemm, SPK_FLOAT32, product},
-                                       {ops::kMatMul, SPK_FLOAT32, product},
-                                       {ops::kRelu, SPK_FLOAT32, relu},
-                                       {ops::kSoftmax, SPK_FLOAT32, softmax},
+                                       {{"Add", 7, 14, "T T -> T", kFloat32}, add},
+                                       {{"Gemm", 7, 29, "T T T? -> T", kFloat32}, product},
+                                       {{"MatMul", 1, 13, "T T -> T", kFloat32}, product},
+                                       {{"Relu", 1, 14, "T -> T", kFloat32}, relu},
+                                       {{"Softmax", 1, 13, "T -> T", kFloat32}, softmax},
                                    });
 
 }  // namespace

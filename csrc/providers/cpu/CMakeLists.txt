@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB operators CONFIGURE_DEPENDS operators/*.cpp)
+foreach(source IN LISTS operators)
+  get_filename_component(name "${source}" NAME_WE)
+  string(APPEND declarations "Operators ${name}_operators();\n")
+  string(APPEND groups "${name}_operators, ")
+endforeach()
+configure_file(operators.h.in cpu_operators.h @ONLY)
+
+add_library(spokert_cpu OBJECT ${sources} ${operators})
+target_link_libraries(spokert_cpu PRIVATE spokert_sdk)
+set_property(SOURCE provider.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,0 +1,31 @@
+// What one session's CPU kernels share.
+#pragma once
+
+#include <vector>
+
+#include "providers/cpu/thread_pool.h"
+#include "sdk/kernel.h"
+
+namespace spokert {
+class Options;
+}
+
+namespace spokert::cpu {
+
+namespace simd {
+struct Kernels;
+}
+
+struct Device {
+  static constexpr bool kHasOwnMemory = false;
+
+  explicit Device(const Options& options);
+
+  ThreadPool pool;
+  const simd::Kernels* simd = nullptr;  // those of the chosen instruction set
+};
+
+// operators/NAME.cpp defines `Operators NAME_operators()`. No two rows may accept the same node.
+using Operators = std::vector<Operator<Device>>;
+
+}  // namespace spokert::cpu
