@@ -3,7 +3,7 @@
 import mmap
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import flatbuffers  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
@@ -29,6 +29,17 @@ class Step:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Mapping[str, Array]
+    bodies: Mapping[str, "Body"] = field(default_factory=dict)
+    """Those of an If or a Loop, by ONNX's attribute names. Such a step has no provider."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """A branch of an If, or the body of a Loop. Its steps may read the enclosing scopes' values."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    steps: Sequence[Step]
 
 
 class _Segments:
