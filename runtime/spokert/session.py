@@ -10,11 +10,9 @@ import numpy as np
 
 from spokert import _native
 from spokert.compiler.graph import Graph
-from spokert.compiler.load import ModelSource, load
-from spokert.compiler.lower import lower
-from spokert.compiler.partition import Partition, partition
-from spokert.compiler.passes import simplify
-from spokert.compiler.plan import write_plan
+from spokert.compiler.load import ModelSource
+from spokert.compiler.partition import Partition
+from spokert.compiler.pipeline import compile_model
 from spokert.errors import FallbackWarning, InvalidArgumentError
 from spokert.options import SessionOptions
 from spokert.providers.protocol import ProviderOptions
@@ -47,12 +45,11 @@ class InferenceSession:
         provider_options: Sequence[ProviderOptions] | None = None,
     ) -> None:
         selected = select_providers(providers, provider_options, sess_options or SessionOptions())
-        graph = simplify(load(path_or_bytes))
-        partitions = partition(graph, selected)
-        program = lower(graph, partitions, selected)
-        self._executor = _native.Session(write_plan(graph, program.steps), program.providers)
+        compiled = compile_model(path_or_bytes, selected)
+        graph = compiled.graph
+        self._executor = _native.Session(compiled.plan, compiled.tables)
         if providers is None:
-            _warn_of_fallback(partitions)
+            _warn_of_fallback(compiled.partitions)
 
         self._providers = [provider.name for provider in selected]
         self._input_types = {name: graph.type_of(name) for name in graph.inputs}

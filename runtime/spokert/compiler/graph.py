@@ -1,7 +1,7 @@
 """The graph that the compiler's stages hand to one another."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import onnx
@@ -15,6 +15,8 @@ class Node:
     proto: onnx.NodeProto
     version: int
     """The opset in which this meaning of the operator appeared."""
+    bodies: Mapping[str, "Graph"] = field(default_factory=dict)
+    """Those of an If or a Loop that the executor runs, by attribute. `proto` then has none."""
 
     @property
     def name(self) -> str:
@@ -29,7 +31,8 @@ class Node:
     @cached_property
     def reads(self) -> tuple[str, ...]:
         """Its inputs, and the values that its subgraphs take from the enclosing graph."""
-        return tuple(dict.fromkeys(_reads(self.proto)))
+        captured = (name for body in self.bodies.values() for name in body.captured)
+        return tuple(dict.fromkeys((*_reads(self.proto), *captured)))
 
     @property
     def writes(self) -> tuple[str, ...]:
@@ -46,6 +49,13 @@ class Graph:
     """Constants, and the defaults of inputs."""
     types: Mapping[str, onnx.TypeProto]
     opsets: Mapping[str, int]
+
+    @property
+    def captured(self) -> tuple[str, ...]:
+        """The values that it uses but neither computes nor takes as inputs."""
+        own = {*self.inputs, *(name for node in self.nodes for name in node.writes)}
+        used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
+        return tuple(name for name in dict.fromkeys(used) if name not in own)
 
     def is_constant(self, name: str) -> bool:
         return name in self.initializers and name not in self.inputs

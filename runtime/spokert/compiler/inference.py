@@ -1,0 +1,64 @@
+"""The types of one node's outputs, by ONNX's own rules."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import onnx
+from onnx import checker, defs, helper, numpy_helper, shape_inference
+
+from spokert.compiler.graph import Graph, Node
+
+# Inference reads the values of tensors that hold shapes and axes. Larger ones are weights.
+LARGEST_SHAPE_TENSOR = 128
+
+
+@cache
+def find_schema(op_type: str, opset: int, domain: str) -> defs.OpSchema | None:
+    try:
+        return defs.get_schema(op_type, opset, domain)
+    except defs.SchemaError:
+        return None
+
+
+def schema_of(node: Node) -> defs.OpSchema | None:
+    return find_schema(node.proto.op_type, node.version, node.proto.domain)
+
+
+def version_of(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> int:
+    opset = opsets[proto.domain]
+    schema = find_schema(proto.op_type, opset, proto.domain)
+    return schema.since_version if schema else opset  # A provider may know what ONNX does not.
+
+
+def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
+    """What is known of each output afterwards. A node that breaks the rules teaches nothing."""
+    schema = schema_of(node)
+    if schema is None or node.bodies or any(name not in graph.types for name in node.reads):
+        return {}
+    data = {
+        name: numpy_helper.from_array(graph.initializers[name], name)
+        for name in node.reads
+        if graph.is_constant(name) and graph.initializers[name].size <= LARGEST_SHAPE_TENSOR
+    }
+    types = {name: graph.types[name] for name in node.reads} | {"": onnx.TypeProto()}
+    opsets = [helper.make_opsetid(domain, opset) for domain, opset in graph.opsets.items()]
+    try:
+        found = shape_inference.infer_node_outputs(
+            schema, node.proto, types, data, opset_imports=opsets
+        )
+    except (checker.ValidationError, shape_inference.InferenceError, ValueError):
+        return {}
+    return {name: _merge(graph.types.get(name), new) for name, new in found.items() if name}
+
+
+def _merge(old: onnx.TypeProto | None, new: onnx.TypeProto) -> onnx.TypeProto:
+    if old is None or old.WhichOneof("value") is None:
+        return new
+    if not new.tensor_type.HasField("shape"):
+        return old
+    known, found = old.tensor_type.shape.dim, new.tensor_type.shape.dim
+    if len(known) == len(found):
+        for before, after in zip(known, found, strict=True):
+            if not after.HasField("dim_value") and before.WhichOneof("value"):
+                after.CopyFrom(before)
+    return new
