@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 
+#include "common/arithmetic.h"
+
 namespace spokert::cpu {
 namespace {
 
@@ -14,8 +16,6 @@ using Vector = float __attribute__((vector_size(16)));
 constexpr int64_t kLanes = sizeof(Vector) / sizeof(float);
 constexpr int64_t kTileRows = 6, kTileVectors = 2, kTileColumns = kTileVectors * kLanes;
 constexpr int64_t kBlockRows = 96, kBlockColumns = 256, kBlockDepth = 256;
-
-int64_t divide_up(int64_t n, int64_t by) { return (n + by - 1) / by; }
 
 // Rows of A or columns of B: lines that run along the depth, k.
 struct Lines {
