@@ -1,0 +1,206 @@
+// A copy is a stack of planes: the innermost axis and one more. Each plane is cut into tiles, which
+// are what threads share, and what keeps a transposition within the cache.
+#include "providers/cpu/copy.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+namespace spokert::cpu {
+namespace {
+
+using Axis = ops::StridedCopy::Axis;  // In this file its strides count bytes.
+using TileCopy = void (*)(const std::byte* from, std::byte* to, Axis rows, Axis columns);
+
+constexpr int64_t kTileBytes = 16 << 10;
+constexpr int64_t kTransposedColumns = 32;
+constexpr int64_t kWidestElement = 16;
+constexpr int64_t kShortRow = 8;  // A loop over fewer elements costs more than they do.
+
+// The columns are contiguous on both sides.
+void copy_rows(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
+  const size_t bytes = columns.extent * columns.to_stride;
+  for (int64_t row = 0; row < rows.extent; ++row) {
+    std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride, bytes);
+  }
+}
+
+// Each row is contiguous, and repeats one element.
+template <size_t kSize>
+void fill_rows(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
+  for (int64_t row = 0; row < rows.extent; ++row) {
+    std::byte value[kSize], *out = to + row * rows.to_stride;
+    std::memcpy(value, from + row * rows.from_stride, kSize);
+    for (int64_t i = 0; i < columns.extent; ++i) std::memcpy(out + i * kSize, value, kSize);
+  }
+}
+
+template <size_t kSize>
+void copy_each(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
+  if (columns.extent < std::min(kShortRow, rows.extent)) std::swap(rows, columns);
+  for (int64_t row = 0; row < rows.extent; ++row) {
+    const std::byte* in = from + row * rows.from_stride;
+    std::byte* out = to + row * rows.to_stride;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns.extent; ++i) {
+      std::memcpy(out + i * columns.to_stride, in + i * columns.from_stride, kSize);
+    }
+  }
+}
+
+// Four elements of four bytes: a register of SSE2 and of NEON.
+using Quad = uint32_t __attribute__((vector_size(16)));
+
+void transpose_4x4(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+  const auto load = [=](int line) {
+    Quad quad;
+    std::memcpy(&quad, from + line * from_stride, sizeof quad);
+    return quad;
+  };
+  const auto store = [=](int line, Quad quad) {
+    std::memcpy(to + line * to_stride, &quad, sizeof quad);
+  };
+  const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+  const Quad a = load(0), b = load(1), c = load(2), d = load(3);
+  store(0, low(low(a, c), low(b, d)));
+  store(1, high(low(a, c), low(b, d)));
+  store(2, low(high(a, c), high(b, d)));
+  store(3, high(high(a, c), high(b, d)));
+}
+
+// For elements of four bytes, contiguous from row to row in `from`, and within a row in `to`.
+void transpose_tile(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
+  const auto in = [=](int64_t row, int64_t i) { return from + row * 4 + i * columns.from_stride; };
+  const auto out = [=](int64_t row, int64_t i) { return to + row * rows.to_stride + i * 4; };
+  const auto cut = [](Axis axis, int64_t n) { return Axis{n, axis.from_stride, axis.to_stride}; };
+  const int64_t height = rows.extent / 4 * 4, width = columns.extent / 4 * 4;
+  for (int64_t row = 0; row < height; row += 4) {
+    for (int64_t i = 0; i < width; i += 4) {
+      transpose_4x4(in(row, i), columns.from_stride, out(row, i), rows.to_stride);
+    }
+  }
+  if (width < columns.extent) {
+    copy_each<4>(in(0, width), out(0, width), cut(rows, height), cut(columns, columns.extent % 4));
+  }
+  if (height < rows.extent) {
+    copy_each<4>(in(height, 0), out(height, 0), cut(rows, rows.extent % 4), columns);
+  }
+}
+
+TileCopy tile_copy_for(int64_t size, const Axis& rows, const Axis& columns) {
+  constexpr TileCopy kFills[] = {fill_rows<1>, fill_rows<2>, fill_rows<4>, fill_rows<8>,
+                                 fill_rows<kWidestElement>};
+  constexpr TileCopy kCopies[] = {copy_each<1>, copy_each<2>, copy_each<4>, copy_each<8>,
+                                  copy_each<kWidestElement>};
+  const int log_size = __builtin_ctzll(size);
+  if (columns.to_stride != size) return kCopies[log_size];
+  if (size == 4 && rows.from_stride == 4 && columns.from_stride > 4) return transpose_tile;
+  if (columns.extent < kShortRow) return kCopies[log_size];
+  if (columns.from_stride == size) return copy_rows;
+  return columns.from_stride == 0 ? kFills[log_size] : kCopies[log_size];
+}
+
+class TiledCopy {
+ public:
+  TiledCopy(const ops::StridedCopy& copy, int64_t size) : size_(size), stack_(copy.axes) {
+    for (Axis& axis : stack_) axis = {axis.extent, axis.from_stride * size, axis.to_stride * size};
+    columns_ = take(stack_.begin());
+    widen_elements();
+    // A transposition reads whole cache lines only if the axis that it reads along is in the plane.
+    const auto read_along = std::find_if(stack_.begin(), stack_.end(),
+                                         [&](Axis axis) { return axis.from_stride == size_; });
+    const bool transposes = columns_.from_stride > size_ && read_along != stack_.end();
+    rows_ = take(transposes ? read_along : stack_.begin());
+    const int64_t area = kTileBytes / size_;
+    width_ =
+        std::min(columns_.extent,
+                 transposes ? std::max(kTransposedColumns, area / rows_.extent / 4 * 4) : area);
+    height_ = std::min(rows_.extent, std::max<int64_t>(area / width_ / 4 * 4, 1));
+    stack_.insert(stack_.begin(), {tiles_along(columns_, width_), tiles_along(rows_, height_)});
+    copy_tile_ = tile_copy_for(size_, rows_, columns_);
+  }
+
+  void run(ThreadPool& pool, const std::byte* from, std::byte* to) const {
+    int64_t tiles = 1;
+    for (const Axis& axis : stack_) tiles *= axis.extent;
+    pool.for_ranges(tiles, width_ * height_ * size_,
+                    [&](int64_t begin, int64_t end) { copy_tiles(from, to, begin, end); });
+  }
+
+ private:
+  static Axis tiles_along(const Axis& axis, int64_t side) {
+    return {(axis.extent + side - 1) / side, axis.from_stride * side, axis.to_stride * side};
+  }
+
+  Axis take(std::vector<Axis>::iterator place) {
+    if (place == stack_.end()) return {1, 0, 0};
+    const Axis axis = *place;
+    stack_.erase(place);
+    return axis;
+  }
+
+  // A contiguous row that fits a register becomes one element.
+  void widen_elements() {
+    const int64_t bytes = columns_.extent * size_;
+    if (columns_.from_stride != size_ || columns_.to_stride != size_) return;
+    if (bytes > kWidestElement || (bytes & (bytes - 1)) != 0) return;
+    size_ = bytes;
+    columns_ = take(stack_.begin());
+  }
+
+  void copy_tiles(const std::byte* from, std::byte* to, int64_t begin, int64_t end) const {
+    Shape index(stack_.size());
+    int64_t in = 0, out = 0, rest = begin;
+    for (size_t k = 0; rest > 0; rest /= stack_[k++].extent) {
+      index[k] = rest % stack_[k].extent;
+      in += index[k] * stack_[k].from_stride;
+      out += index[k] * stack_[k].to_stride;
+    }
+    for (int64_t tile = begin; tile < end; ++tile) {
+      Axis rows = rows_, columns = columns_;
+      columns.extent = std::min(width_, columns_.extent - index[0] * width_);
+      rows.extent = std::min(height_, rows_.extent - index[1] * height_);
+      copy_tile_(from + in, to + out, rows, columns);
+      for (size_t k = 0; k < stack_.size(); ++k) {
+        const int64_t step = index[k] + 1 < stack_[k].extent ? 1 : -index[k];
+        index[k] += step;
+        in += step * stack_[k].from_stride;
+        out += step * stack_[k].to_stride;
+        if (step == 1) break;
+      }
+    }
+  }
+
+  int64_t size_;
+  Axis rows_, columns_;
+  int64_t height_, width_;   // of a tile
+  std::vector<Axis> stack_;  // steps from tile to tile: across, down, then from plane to plane
+  TileCopy copy_tile_;
+};
+
+}  // namespace
+
+void copy_elements(ThreadPool& pool, int64_t count, size_t size, const void* from, void* to) {
+  const auto copy_bytes = [=](int64_t begin, int64_t end) {
+    std::memcpy(static_cast<std::byte*>(to) + begin, static_cast<const std::byte*>(from) + begin,
+                end - begin);
+  };
+  if (count > 0) pool.for_ranges(count * size, 1, copy_bytes);
+}
+
+void copy_strided(ThreadPool& pool, const ops::StridedCopy& copy, size_t size, const void* from,
+                  void* to) {
+  if (copy.count == 0) return;
+  const auto* in = static_cast<const std::byte*>(from) + copy.from_offset * size;
+  auto* out = static_cast<std::byte*>(to) + copy.to_offset * size;
+  if (copy.is_contiguous()) return copy_elements(pool, copy.count, size, in, out);
+  TiledCopy(copy, size).run(pool, in, out);
+}
+
+void fill(ThreadPool& pool, const ops::View& view, size_t size, const void* value, void* to) {
+  static constexpr uint64_t kZero = 0;
+  copy_strided(pool, {ops::View::repeated(view.shape), view}, size, value ? value : &kZero, to);
+}
+
+}  // namespace spokert::cpu
