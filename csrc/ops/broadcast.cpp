@@ -7,50 +7,76 @@
 namespace spokert::ops {
 namespace {
 
-int64_t extent_from_end(const Shape& shape, size_t position) {
-  return position < shape.size() ? shape[shape.size() - 1 - position] : 1;
+int64_t extent_from_end(const SpkTensor& tensor, size_t position) {
+  const auto rank = static_cast<size_t>(tensor.rank);
+  return position < rank ? tensor.shape[rank - 1 - position] : 1;
 }
 
-Shape result_shape(const Shape& a, const Shape& b) {
-  Shape shape(std::max(a.size(), b.size()));
-  for (size_t i = 0; i < shape.size(); ++i) {
-    const int64_t in_a = extent_from_end(a, i), in_b = extent_from_end(b, i);
-    if (in_a != in_b && in_a != 1 && in_b != 1) {
-      throw Error(SPK_INVALID_ARGUMENT,
-                  "shapes " + describe(a) + " and " + describe(b) + " do not broadcast");
-    }
-    shape[shape.size() - 1 - i] = in_a == 1 ? in_b : in_a;
+[[noreturn]] void refuse_shapes(const SpkTensor* operands, size_t count) {
+  std::string shapes = describe(shape_of(operands[0]));
+  for (size_t i = 1; i < count; ++i) {
+    shapes += (i + 1 < count ? ", " : " and ") + describe(shape_of(operands[i]));
   }
-  return shape;
+  refuse("shapes ", shapes, " do not broadcast");
 }
 
-bool continues(const Broadcast::Axis& inner, const Broadcast::Axis& outer) {
-  return outer.a_stride == inner.a_stride * inner.extent &&
-         outer.b_stride == inner.b_stride * inner.extent;
+bool continues(const BroadcastAxes::Axis& inner, const BroadcastAxes::Axis& outer) {
+  for (size_t i = 0; i < BroadcastAxes::kMaxOperands; ++i) {
+    if (outer.strides[i] != inner.strides[i] * inner.extent) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
-Broadcast broadcast(const Shape& a, const Shape& b) {
-  Shape shape = result_shape(a, b);
-  const int64_t count = element_count(shape);
-  std::vector<Broadcast::Axis> axes;
-  int64_t a_stride = 1, b_stride = 1;
-  for (size_t i = 0; i < shape.size(); ++i) {
-    const int64_t extent = extent_from_end(shape, i);
-    if (extent == 1) continue;
-    const int64_t in_a = extent_from_end(a, i), in_b = extent_from_end(b, i);
-    const Broadcast::Axis axis{extent, in_a == 1 ? 0 : a_stride, in_b == 1 ? 0 : b_stride};
-    if (!axes.empty() && continues(axes.back(), axis)) {
-      axes.back().extent *= extent;
-    } else {
-      axes.push_back(axis);
+Shape broadcast_shape(const SpkTensor* operands, size_t count) {
+  int32_t rank = 0;
+  for (size_t i = 0; i < count; ++i) rank = std::max(rank, operands[i].rank);
+  Shape shape(rank, 1);
+  for (size_t position = 0; position < shape.size(); ++position) {
+    int64_t& extent = shape.rbegin()[position];
+    for (size_t i = 0; i < count; ++i) {
+      const int64_t given = extent_from_end(operands[i], position);
+      if (extent == 1) extent = given;
+      if (given != 1 && given != extent) refuse_shapes(operands, count);
     }
-    a_stride *= in_a;
-    b_stride *= in_b;
   }
-  if (axes.empty()) axes.push_back({1, 1, 1});
-  return {std::move(shape), count, std::move(axes)};
+  return shape;
+}
+
+BroadcastAxes::BroadcastAxes(const Shape& shape, const SpkTensor* operands, size_t count) {
+  const int64_t elements = element_count(shape);
+  if (elements <= 1) {
+    axes[rank++] = {elements, {1, 1, 1}};
+    return;
+  }
+  int64_t strides[kMaxOperands] = {1, 1, 1};
+  for (size_t position = 0; position < shape.size(); ++position) {
+    Axis axis{shape.rbegin()[position], {}};
+    if (axis.extent == 1) continue;
+    for (size_t i = 0; i < count; ++i) {
+      if (extent_from_end(operands[i], position) == 1) continue;
+      axis.strides[i] = strides[i];
+      strides[i] *= axis.extent;
+    }
+    if (rank > 0 && continues(axes[rank - 1], axis)) {
+      axes[rank - 1].extent *= axis.extent;
+    } else {
+      axes[rank++] = axis;
+    }
+  }
+}
+
+Broadcast broadcast(const Shape& a, const Shape& b) {
+  const SpkTensor operands[] = {view_of(SPK_ABSENT, a, nullptr), view_of(SPK_ABSENT, b, nullptr)};
+  Broadcast walk{broadcast_shape(operands, 2), 0, {}};
+  walk.count = element_count(walk.shape);
+  const BroadcastAxes merged(walk.shape, operands, 2);
+  for (size_t i = 0; i < merged.rank; ++i) {
+    const auto& [extent, strides] = merged.axes[i];
+    walk.axes.push_back({extent, strides[0], strides[1]});
+  }
+  return walk;
 }
 
 std::pair<int64_t, int64_t> Broadcast::offsets(int64_t index) const {

@@ -1,4 +1,4 @@
-// NumPy's broadcasting of two operands, as a walk over the result.
+// NumPy's broadcasting, as a walk over the result.
 #pragma once
 
 #include <utility>
@@ -26,5 +26,25 @@ struct Broadcast {
 
 // Throws if the shapes do not broadcast.
 Broadcast broadcast(const Shape& a, const Shape& b);
+
+// The shape of the result. Throws if the operands do not broadcast.
+Shape broadcast_shape(const SpkTensor* operands, size_t count);
+
+// Broadcast's axes for up to three operands, each of which must broadcast to `shape`. It allocates
+// nothing, which matters to a kernel that adds two scalars.
+struct BroadcastAxes {
+  static constexpr size_t kMaxOperands = 3;
+  // Each axis at least doubles an element count that fits in 63 bits.
+  static constexpr size_t kMaxRank = 64;
+
+  struct Axis {
+    int64_t extent, strides[kMaxOperands];
+  };
+
+  BroadcastAxes(const Shape& shape, const SpkTensor* operands, size_t count);
+
+  size_t rank = 0;
+  Axis axes[kMaxRank];
+};
 
 }  // namespace spokert::ops

@@ -9,4 +9,7 @@ configure_file(operators.h.in cpu_operators.h @ONLY)
 
 add_library(spokert_cpu OBJECT ${sources} ${operators})
 target_link_libraries(spokert_cpu PRIVATE spokert_sdk)
+# Nothing reads the floating-point flags, and keeping them exact stops loops with a choice in them
+# from being vectorised.
+target_compile_options(spokert_cpu PRIVATE -fno-trapping-math)
 set_property(SOURCE provider.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")

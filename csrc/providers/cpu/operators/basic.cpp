@@ -33,15 +33,6 @@ void map(ThreadPool& pool, const ops::Broadcast& walk, const T* a, const T* b, T
 }
 
 template <typename T, typename Function>
-Kernel binary(Device& device, const Node&) {
-  return [&device](const Call& call) {
-    const ops::Broadcast walk = ops::broadcast(call.shape(0), call.shape(1));
-    map(device.pool, walk, call.input<T>(0), call.input<T>(1), call.output<T>(0, walk.shape),
-        Function());
-  };
-}
-
-template <typename T, typename Function>
 Kernel unary(Device& device, const Node&) {
   return [&device](const Call& call) {
     const Shape shape = call.shape(0);
@@ -103,7 +94,6 @@ Kernel softmax(Device& device, const Node& node) {
 
 Operators basic_operators() {
   return {
-      {{"Add", 7, 14, "T T -> T", kFloat32}, binary<float, std::plus<>>},
       {{"Gemm", 7, 29, "T T T? -> T", kFloat32}, product},
       {{"MatMul", 1, 13, "T T -> T", kFloat32}, product},
       {{"Relu", 1, 14, "T -> T", kFloat32}, unary<float, Relu>},

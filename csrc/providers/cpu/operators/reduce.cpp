@@ -1,0 +1,202 @@
+// Reductions over any set of axes. A task computes a tile: neighbouring results along the innermost
+// kept axis. Either that axis or the innermost reduced one is contiguous, and is vectorised.
+#include "ops/reduce.h"
+
+#include <algorithm>
+
+#include "providers/cpu/convert.h"
+#include "providers/cpu/device.h"
+#include "providers/cpu/folds.h"
+
+namespace spokert::cpu {
+namespace {
+
+constexpr int64_t kTileSize = 256;
+
+struct Reducer {
+  // `x` is the first element that the first of `count` results depends on.
+  void (*tile)(const ops::ReduceLayout& layout, const void* x, void* y, int64_t count);
+  SpkDtype input, output;
+};
+
+void reduce(ThreadPool& pool, const Reducer& reducer, const ops::ReduceLayout& layout,
+            const Call& call, SpkDtype dtype) {
+  write_output(call, layout.shape, dtype, reducer.output, [&](void* y) {
+    const auto* x = static_cast<const char*>(input_as(call, 0, reducer.input));
+    const size_t x_size = dtype_size(reducer.input), y_size = dtype_size(reducer.output);
+    const ops::AxisGroup::Axis& row = layout.kept.innermost;
+    // Where results read separate runs, nothing is lost by giving a thread few of them.
+    const int64_t grain = row.stride == 1 ? std::min(kTileSize, row.extent) : 1;
+    const int64_t total = layout.kept.count();
+    const auto tiles = [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin * grain, stop = std::min(end * grain, total); at < stop;) {
+        const int64_t column = at % row.extent;
+        const int64_t count = std::min({kTileSize, row.extent - column, stop - at});
+        const int64_t first = layout.kept.offset(at / row.extent) + column * row.stride;
+        reducer.tile(layout, x + first * x_size, static_cast<char*>(y) + at * y_size, count);
+        at += count;
+      }
+    };
+    pool.for_ranges((total + grain - 1) / grain, grain * layout.reduced.count(), tiles);
+  });
+}
+
+// The compiler may not reorder a floating sum, so the independent lanes are spelled out.
+template <typename Fold, typename T, typename State = typename Fold::State>
+State fold_run(State total, const T* x, int64_t length) {
+  constexpr int64_t kLanes = 16;
+  int64_t done = 0;
+  if (std::is_same_v<T, float> && length >= 2 * kLanes) {
+    State lanes[kLanes];
+    std::fill_n(lanes, kLanes, Fold::kEmpty);
+    for (; done + kLanes <= length; done += kLanes) {
+      for (int64_t i = 0; i < kLanes; ++i)
+        lanes[i] = Fold::merge(lanes[i], Fold::lift(x[done + i]));
+    }
+    for (const State& lane : lanes) total = Fold::merge(total, lane);
+  }
+  for (; done < length; ++done) total = Fold::merge(total, Fold::lift(x[done]));
+  return total;
+}
+
+// Out of line, because operators that differ only in their last step share it.
+template <typename Fold, typename T, typename State = typename Fold::State>
+[[gnu::noinline]] void fold_tile(const ops::ReduceLayout& layout, const T* x,
+                                 State* __restrict totals, int64_t count) {
+  std::fill_n(totals, count, Fold::kEmpty);
+  if (layout.reduced.count() == 0) return;
+  const auto [length, stride] = layout.reduced.innermost;
+  for (int64_t run = 0; run < layout.reduced.outer_count; ++run) {
+    const T* first = x + layout.reduced.offset(run);
+    if (stride == 1) {
+      for (int64_t i = 0; i < count; ++i) {
+        totals[i] = fold_run<Fold>(totals[i], first + i * layout.kept.innermost.stride, length);
+      }
+      continue;
+    }
+    for (int64_t step = 0; step < length; ++step) {
+      const T* row = first + step * stride;
+      for (int64_t i = 0; i < count; ++i) totals[i] = Fold::merge(totals[i], Fold::lift(row[i]));
+    }
+  }
+}
+
+template <typename Fold, const auto& kFinish, typename T>
+void reduce_tile(const ops::ReduceLayout& layout, const void* x, void* y, int64_t count) {
+  typename Fold::State totals[kTileSize];
+  fold_tile<Fold>(layout, static_cast<const T*>(x), totals, count);
+  const int64_t terms = layout.reduced.count();
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<T*>(y)[i] = static_cast<T>(kFinish(Fold::value(totals[i]), terms));
+  }
+}
+
+constexpr auto kAsItIs = [](auto total, int64_t) { return total; };
+constexpr auto kRoot = [](auto total, int64_t) { return std::sqrt(total); };
+constexpr auto kLogarithm = [](auto total, int64_t) { return std::log(total); };
+constexpr auto kAverage = [](auto total, int64_t terms) {
+  if (std::is_integral_v<decltype(total)> && terms == 0) return total;
+  return total / static_cast<decltype(total)>(terms);
+};
+
+Kernel reduce_kernel(Device& device, const Node& node, const Reducer& reducer) {
+  return [&device, reducer, op = ops::ReduceOp(node)](const Call& call) {
+    reduce(device.pool, reducer, op.resolve(call), call, call.dtype(0));
+  };
+}
+
+template <template <typename> typename Fold, const auto& kFinish, typename... Types>
+Kernel reduction(Device& device, const Node& node) {
+  static constexpr Reducer kReducers[] = {
+      {reduce_tile<Fold<Types>, kFinish, Types>, kDtypeOf<Types>, kDtypeOf<Types>}...};
+  const size_t chosen = working_type(node.input(0).dtype, {kDtypeOf<Types>...});
+  return reduce_kernel(device, node, kReducers[chosen]);
+}
+
+template <template <typename> typename Fold>
+constexpr auto kWrapping = reduction<Fold, kAsItIs, float, double, int64_t>;
+template <template <typename> typename Fold, const auto& kFinish>
+constexpr auto kSignAware = reduction<Fold, kFinish, float, double, int64_t, uint64_t>;
+template <template <typename> typename Fold, const auto& kFinish>
+constexpr auto kReal = reduction<Fold, kFinish, float, double>;
+
+// The extreme of no elements is a limit of the input's own type, not of the wider working type. An
+// infinity converts to that limit, but for bool it is true either way.
+template <template <typename> typename Fold>
+Kernel extreme(Device& device, const Node& node) {
+  const bool is_false = node.input(0).dtype == SPK_BOOL && Fold<float>::kEmpty < 0;
+  const Reducer of_nothing{is_false ? reduce_tile<folds::Sum<float>, kAsItIs, float>
+                                    : reduce_tile<Fold<float>, kAsItIs, float>,
+                           SPK_FLOAT32, SPK_FLOAT32};
+  return [empty = reduce_kernel(device, node, of_nothing),
+          usual = kSignAware<Fold, kAsItIs>(device, node)](const Call& call) {
+    (element_count(call.shape(0)) == 0 ? empty : usual)(call);
+  };
+}
+
+// As in NumPy, a NaN beats every number.
+template <bool kLargest, typename T>
+bool beats(T a, T b) {
+  return !(kLargest ? a <= b : a >= b) && !is_nan(b);
+}
+
+template <bool kLargest, bool kLast, typename T>
+void locate_tile(const ops::ReduceLayout& layout, const void* x, void* y, int64_t count) {
+  const auto [length, stride] = layout.reduced.innermost;
+  for (int64_t i = 0; i < count; ++i) {
+    const T* line = static_cast<const T*>(x) + i * layout.kept.innermost.stride;
+    int64_t index = 0;
+    T best = line[0];
+    for (int64_t step = 1; step < length; ++step) {
+      const T value = line[step * stride];
+      if (kLast ? beats<kLargest>(best, value) : !beats<kLargest>(value, best)) continue;
+      best = value;
+      index = step;
+    }
+    static_cast<int64_t*>(y)[i] = index;
+  }
+}
+
+template <bool kLargest, typename... Types>
+Reducer locator(const Node& node) {
+  const bool last = node.flag("select_last_index");
+  const Reducer reducers[] = {
+      {last ? locate_tile<kLargest, true, Types> : locate_tile<kLargest, false, Types>,
+       kDtypeOf<Types>, SPK_INT64}...};
+  return reducers[working_type(node.input(0).dtype, {kDtypeOf<Types>...})];
+}
+
+template <bool kLargest>
+Kernel locate(Device& device, const Node& node) {
+  return [&device, reducer = locator<kLargest, float, double, int64_t, uint64_t>(node),
+          axis = node.integer("axis", 0), keep = node.flag("keepdims", true)](const Call& call) {
+    const ops::ReduceLayout layout = ops::reduce_layout(call.shape(0), {axis}, keep);
+    if (layout.reduced.count() == 0 && layout.kept.count() > 0) {
+      refuse("axis ", axis, " of shape ", call.shape(0), " is empty, so it has no extreme");
+    }
+    reduce(device.pool, reducer, layout, call, SPK_INT64);
+  };
+}
+
+}  // namespace
+
+Operators reduce_operators() {
+  using namespace folds;
+  constexpr const char* kPattern = "T l? -> T";
+  return {
+      {{"ArgMax", 1, 13, "T -> l", kNumbers}, locate<true>},
+      {{"ArgMin", 1, 13, "T -> l", kNumbers}, locate<false>},
+      {{"ReduceL1", 1, 18, kPattern, kNumbers}, kSignAware<SumOfMagnitudes, kAsItIs>},
+      {{"ReduceL2", 1, 18, kPattern, kNumbers}, kReal<SumOfSquares, kRoot>},
+      {{"ReduceLogSum", 1, 28, kPattern, kNumbers}, kReal<Sum, kLogarithm>},
+      {{"ReduceLogSumExp", 1, 28, kPattern, kNumbers}, kReal<LogSumExp, kAsItIs>},
+      {{"ReduceMax", 1, 20, kPattern, kAnyType}, extreme<Largest>},
+      {{"ReduceMean", 1, 18, kPattern, kNumbers}, kSignAware<Sum, kAverage>},
+      {{"ReduceMin", 1, 20, kPattern, kAnyType}, extreme<Smallest>},
+      {{"ReduceProd", 1, 18, kPattern, kNumbers}, kWrapping<folds::Product>},
+      {{"ReduceSum", 1, 13, kPattern, kNumbers}, kWrapping<Sum>},
+      {{"ReduceSumSquare", 1, 18, kPattern, kNumbers}, kWrapping<SumOfSquares>},
+  };
+}
+
+}  // namespace spokert::cpu
