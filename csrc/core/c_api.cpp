@@ -1,44 +1,104 @@
-#include "spokert/spokert.h"
-
 #include "common/error.h"
 #include "core/session.h"
+#include "spokert/spokert.h"
 
-using namespace spokert;
-
-struct SpkSession : Session {
+struct SpkSession : spokert::Session {
   using Session::Session;
 };
+
+namespace spokert {
+namespace {
+
+// `guarded`, for a caller that may have passed no SpkError.
+template <typename Body>
+SpkStatus entry(SpkError* error, Body&& body) {
+  return error ? guarded(error, body) : SPK_INVALID_ARGUMENT;
+}
+
+template <typename T>
+T* given(T* argument, const char* name) {
+  if (!argument) refuse("the argument '", name, "' is NULL");
+  return argument;
+}
+
+template <typename T>
+std::vector<T> given_list(const T* items, size_t count, const char* name) {
+  if (count == 0) return {};
+  given(items, name);
+  return {items, items + count};
+}
+
+void create_session(PlanBytes bytes, const SpkProviderConfig* providers, size_t provider_count,
+                    SpkSession** session) {
+  given(session, "session");
+  if (bytes.size > 0) given(bytes.data, "plan");
+  std::vector<SpkProviderConfig> configs = given_list(providers, provider_count, "providers");
+  for (const SpkProviderConfig& config : configs) given(config.provider, "provider");
+  if (configs.empty()) configs.push_back({spk_cpu_provider(), nullptr, 0});
+  *session = new SpkSession(std::move(bytes), configs);
+}
+
+}  // namespace
+}  // namespace spokert
+
+using namespace spokert;
 
 size_t spk_dtype_size(SpkDtype dtype) { return dtype_size(dtype); }
 
 SpkStatus spk_provider_load(const char* path, const SpkProvider** provider, SpkError* error) {
-  return guarded(error, [&] { *provider = &load_provider(path); });
+  return entry(error, [&] { *given(provider, "provider") = &load_provider(given(path, "path")); });
 }
 
 SpkStatus spk_session_create(const void* plan, size_t plan_size, const SpkProviderConfig* providers,
                              size_t provider_count, SpkSession** session, SpkError* error) {
-  return guarded(error, [&] {
-    *session = new SpkSession(read_plan(plan, plan_size), {providers, providers + provider_count});
+  return entry(error, [&] {
+    create_session({plan, plan_size, /*consumable=*/false}, providers, provider_count, session);
+  });
+}
+
+SpkStatus spk_session_create_consuming(void* plan, size_t plan_size,
+                                       const SpkProviderConfig* providers, size_t provider_count,
+                                       SpkSession** session, SpkError* error) {
+  return entry(error, [&] {
+    create_session({plan, plan_size, /*consumable=*/true}, providers, provider_count, session);
+  });
+}
+
+SpkStatus spk_session_open(const char* path, const SpkProviderConfig* providers,
+                           size_t provider_count, SpkSession** session, SpkError* error) {
+  return entry(error, [&] {
+    create_session(map_plan(given(path, "path")), providers, provider_count, session);
   });
 }
 
 void spk_session_destroy(SpkSession* session) { delete session; }
 
+const SpkPlanInfo* spk_session_info(const SpkSession* session) {
+  return session ? &session->info() : nullptr;
+}
+
 SpkStatus spk_session_run(const SpkSession* session, const SpkNamedTensor* inputs,
                           size_t input_count, const char* const* output_names, size_t output_count,
                           SpkResult** results, SpkError* error) {
-  return guarded(error, [&] {
-    std::vector<std::unique_ptr<SpkResult>> owned;
-    for (SpkResult& result : session->run({inputs, inputs + input_count},
-                                          {output_names, output_names + output_count})) {
-      owned.push_back(std::make_unique<SpkResult>(std::move(result)));
-    }
+  return entry(error, [&] {
+    if (output_count > 0) given(results, "results");
+    auto owned = given(session, "session")
+                     ->run(given_list(inputs, input_count, "inputs"),
+                           given_list(output_names, output_count, "output_names"));
     for (auto& result : owned) *results++ = result.release();
   });
 }
 
+SpkStatus spk_session_start_profiling(SpkSession* session, SpkError* error) {
+  return entry(error, [&] { given(session, "session")->profile().start(); });
+}
+
+SpkStatus spk_session_end_profiling(SpkSession* session, const char* path, SpkError* error) {
+  return entry(error, [&] { given(session, "session")->profile().end(given(path, "path")); });
+}
+
 SpkTensor spk_result_tensor(const SpkResult* result) {
-  return view_of(result->dtype, result->shape, result->data.get());
+  return result ? result->tensor : kAbsentTensor;
 }
 
 void spk_result_destroy(SpkResult* result) { delete result; }

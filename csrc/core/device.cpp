@@ -18,6 +18,14 @@ const SpkProvider& compatible(const SpkProvider* table, const std::string& origi
   return *table;
 }
 
+void require_options(const SpkProviderConfig& config) {
+  for (size_t i = 0; i < config.option_count; ++i) {
+    if (!config.options || !config.options[i].key || !config.options[i].value) {
+      refuse("option ", i, " of ", config.provider->name, " is NULL");
+    }
+  }
+}
+
 }  // namespace
 
 const SpkProvider& load_provider(const std::string& path) {
@@ -31,6 +39,7 @@ const SpkProvider& load_provider(const std::string& path) {
 
 Device::Device(const SpkProviderConfig& config)
     : table_(compatible(config.provider, "a listed provider")) {
+  require_options(config);
   try {
     checked(table_.open, table_.state, config.options, config.option_count, &device_);
   } catch (const Error& failure) {
@@ -50,6 +59,16 @@ Handle Device::compile(const SpkNode& node) const {
   void* kernel = nullptr;
   checked(table_.compile, device_, &node, &kernel);
   return {kernel, [this](void* done) { table_.release(device_, done); }};
+}
+
+SpkInputUse Device::input_use(const Handle& kernel, size_t index) const {
+  // A table of version 1 ends before this member.
+  if (table_.abi_version < 2 || !table_.input_use) return SPK_USE_DATA;
+  const SpkInputUse use = table_.input_use(device_, kernel.get(), index);
+  if (use < SPK_USE_DATA || use > SPK_USE_SHAPE) {
+    Phrase::raise(SPK_EXECUTION_FAILED, {name(), " gives input ", index, " the unknown use ", use});
+  }
+  return use;
 }
 
 void Device::run(const Handle& kernel, const SpkCall& call) const {

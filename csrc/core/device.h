@@ -23,6 +23,7 @@ class Device {
 
   const char* name() const { return table_.name; }
   Handle compile(const SpkNode& node) const;
+  SpkInputUse input_use(const Handle& kernel, size_t index) const;
   void run(const Handle& kernel, const SpkCall& call) const;
 
   bool has_own_memory() const { return table_.allocate != nullptr; }

@@ -14,33 +14,52 @@ using ValueId = int32_t;
 constexpr ValueId kAbsent = -1;
 
 struct PlanValue {
-  std::string name;
+  const char* name;
   SpkTensor declared;  // has no data; its rank and dimensions may be SPK_DYNAMIC
+  std::vector<const char*> dimension_names;
   std::optional<SpkTensor> initializer;
   bool is_input = false;
+
+  bool is_constant() const { return initializer && !is_input; }
 };
 
-struct PlanNode {
-  std::string label;  // names the node in messages
-  std::string provider;
-  const char* domain;
-  const char* op_type;
-  int32_t version;
-  std::vector<ValueId> inputs, outputs;
-  std::vector<SpkTensor> input_types, output_types;
-  std::vector<SpkNamedTensor> attributes;
+struct PlanNode;
 
-  SpkNode view() const;
-};
-
-// Every value is defined once, before its first use. Pointers lead into the plan's bytes.
-struct Plan {
-  std::vector<PlanValue> values;
+// The main graph, or a body.
+struct PlanGraph {
   std::vector<PlanNode> nodes;
   std::vector<ValueId> inputs, outputs;
 };
 
-// Throws SPK_INVALID_PLAN for bytes that are damaged or in another version of the format.
+enum class NodeKind { kKernel, kIf, kLoop };
+
+// Where the values that a Loop carries begin. Before them, the node has the trip count and the
+// condition, its body reads the iteration's number and the condition, and writes the condition.
+constexpr size_t kFirstCarriedInput = 2, kFirstCarriedOutput = 1;
+
+struct PlanNode {
+  NodeKind kind = NodeKind::kKernel;
+  const char *name, *provider, *domain, *op_type;
+  int32_t version;
+  std::vector<ValueId> inputs, outputs;
+  std::vector<SpkTensor> input_types, output_types;
+  std::vector<SpkNamedTensor> attributes;
+  // An If's `then` and `else`, or a Loop's body. Their inputs and outputs fit the node's.
+  std::vector<PlanGraph> bodies;
+
+  std::string label() const;  // names the node in messages
+  SpkNode view() const;
+};
+
+// Every value is defined once, before its first use. Pointers lead into the plan's bytes, where no
+// two tensors overlap.
+struct Plan {
+  std::vector<PlanValue> values;
+  PlanGraph graph;
+  const char* metadata = "{}";
+};
+
+// Throws SPK_INVALID_PLAN for bytes that are damaged or in a newer version of the format.
 Plan read_plan(const void* data, size_t size);
 
 }  // namespace spokert

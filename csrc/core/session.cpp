@@ -1,6 +1,7 @@
 #include "core/session.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -28,157 +29,91 @@ void check_input(const PlanValue& value, const SpkTensor& given) {
            describe(shape_of(declared)));
   }
   if (element_count(shape) > 0 && !given.data) refuse("has no data");
-}
-
-// What SpkCall::executor points to.
-struct OutputSink {
-  const PlanNode& node;
-  const Device& device;
-  Frame& frame;
-  std::vector<Value> scratch;
-};
-
-SpkStatus allocate_output(const SpkCall* call, size_t index, const int64_t* shape, int32_t rank,
-                          void** data, SpkError* error) {
-  return guarded(error, [&] {
-    const auto& [node, device, frame, scratch] = *static_cast<OutputSink*>(call->executor);
-    const ValueId id = index < node.outputs.size() ? node.outputs[index] : kAbsent;
-    if (id == kAbsent || frame[id] || rank < 0) {
-      throw Error(SPK_EXECUTION_FAILED, "a bad request for output " + std::to_string(index));
-    }
-    frame[id] =
-        std::make_shared<Value>(node.output_types[index].dtype, Shape(shape, shape + rank), device);
-    *data = const_cast<void*>(frame[id]->on(device).data);
-  });
-}
-
-SpkStatus share_output(const SpkCall* call, size_t index, size_t input, const int64_t* shape,
-                       int32_t rank, SpkError* error) {
-  return guarded(error, [&] {
-    const auto& [node, device, frame, scratch] = *static_cast<OutputSink*>(call->executor);
-    frame[node.outputs.at(index)] =
-        frame[node.inputs.at(input)]->reshaped(Shape(shape, shape + rank));
-  });
-}
-
-SpkStatus allocate_scratch(const SpkCall* call, size_t size, void** data, SpkError* error) {
-  return guarded(error, [&] {
-    auto& sink = *static_cast<OutputSink*>(call->executor);
-    Value& block =
-        sink.scratch.emplace_back(SPK_UINT8, Shape{static_cast<int64_t>(size)}, sink.device);
-    *data = const_cast<void*>(block.on(sink.device).data);
-  });
+  if (reinterpret_cast<uintptr_t>(given.data) % dtype_size(given.dtype) != 0) {
+    refuse("has data that is not aligned to the size of its elements");
+  }
 }
 
 }  // namespace
 
-Session::Session(Plan plan, const std::vector<SpkProviderConfig>& providers)
-    : plan_(std::move(plan)) {
-  for (const SpkProviderConfig& config : providers) {
-    devices_.push_back(std::make_unique<Device>(config));
-  }
-  for (const PlanValue& value : plan_.values) {
-    initializers_.push_back(value.initializer ? std::make_shared<Value>(*value.initializer)
-                                              : nullptr);
-  }
-  steps_.reserve(plan_.nodes.size());  // A kernel may point into its step, so steps must not move.
-  for (const PlanNode& node : plan_.nodes) {
-    try {
-      add_step(node);
-    } catch (const Error& failure) {
-      throw failure.within(node.label);
-    }
-  }
-  mark_last_uses();
-}
+Session::Session(PlanBytes bytes, const std::vector<SpkProviderConfig>& providers)
+    : bytes_(std::move(bytes)),
+      plan_(read_plan(bytes_.data, bytes_.size)),
+      program_(plan_, bytes_.consumable, providers),
+      inputs_(describe_values(plan_.graph.inputs)),
+      outputs_(describe_values(plan_.graph.outputs)),
+      info_{inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size(), plan_.metadata} {}
 
-const Device& Session::device_named(const std::string& name) const {
-  for (const auto& device : devices_) {
-    if (name == device->name()) return *device;
+std::vector<SpkValueInfo> Session::describe_values(const std::vector<ValueId>& ids) const {
+  std::vector<SpkValueInfo> infos;
+  for (const ValueId id : ids) {
+    const PlanValue& value = plan_.values[id];
+    infos.push_back({value.name, value.declared, value.dimension_names.data(),
+                     value.is_input && value.initializer});
   }
-  throw Error(SPK_PROVIDER_UNAVAILABLE, "it was compiled for " + name + ", which is not listed");
-}
-
-void Session::add_step(const PlanNode& node) {
-  const Device& device = device_named(node.provider);
-  Step& step = steps_.emplace_back(Step{&node, node.view(), &device, nullptr, {}});
-  step.kernel = device.compile(step.view);
-  // Weights move to the device now, so that runs share them and never change them.
-  for (const ValueId id : node.inputs) {
-    if (id != kAbsent && initializers_[id]) initializers_[id]->on(device);
-  }
-}
-
-void Session::mark_last_uses() {
-  std::vector<bool> needed_later(plan_.values.size());
-  for (const ValueId id : plan_.outputs) needed_later[id] = true;
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    for (const auto* ids : {&step->node->inputs, &step->node->outputs}) {
-      for (const ValueId id : *ids) {
-        if (id == kAbsent || needed_later[id]) continue;
-        needed_later[id] = true;
-        step->last_uses.push_back(id);
-      }
-    }
-  }
+  return infos;
 }
 
 ValueId Session::find(const std::vector<ValueId>& among, const char* name, const char* role) const {
+  if (!name) refuse("the name of an ", role, " is NULL");
   for (const ValueId id : among) {
-    if (plan_.values[id].name == name) return id;
+    if (std::strcmp(plan_.values[id].name, name) == 0) return id;
   }
   const auto name_of = [this](ValueId id) { return quote(plan_.values[id].name); };
-  throw Error(SPK_INVALID_ARGUMENT, std::string("the model has no ") + role + " " + quote(name) +
-                                        "; it has [" + join(among, name_of) + "]");
+  refuse("the model has no ", role, " ", quote(name), "; it has [", join(among, name_of), "]");
 }
 
-Frame Session::bind(const std::vector<SpkNamedTensor>& inputs) const {
-  Frame frame = initializers_;
+void Session::bind(const std::vector<SpkNamedTensor>& inputs, Runner& runner) const {
+  for (const ValueId id : plan_.graph.inputs) runner[id] = program_.initial_frame()[id];
   for (const auto& [name, tensor] : inputs) {
-    const ValueId id = find(plan_.inputs, name, "input");
+    const ValueId id = find(plan_.graph.inputs, name, "input");
     check_input(plan_.values[id], tensor);
-    frame[id] = std::make_shared<Value>(tensor);
+    runner[id].borrow(tensor);
   }
-  for (const ValueId id : plan_.inputs) {
-    if (!frame[id]) {
-      throw Error(SPK_INVALID_ARGUMENT, "input " + quote(plan_.values[id].name) + " is missing");
-    }
+  for (const ValueId id : plan_.graph.inputs) {
+    if (!runner[id].is_set()) refuse("input ", quote(plan_.values[id].name), " is missing");
   }
-  return frame;
 }
 
-void Session::execute(const Step& step, Frame& frame) {
-  const PlanNode& node = *step.node;
-  std::vector<SpkTensor> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const ValueId id : node.inputs) {
-    inputs.push_back(id == kAbsent ? SpkTensor{} : frame[id]->on(*step.device));
-  }
-  OutputSink sink{node, *step.device, frame, {}};
-  step.device->run(step.kernel, {inputs.data(), inputs.size(), allocate_output, &sink, share_output,
-                                 allocate_scratch});
-  for (const ValueId id : node.outputs) {
-    if (id != kAbsent && !frame[id]) {
-      throw Error(SPK_EXECUTION_FAILED, node.provider + " left an output unset");
-    }
-  }
-  for (const ValueId id : step.last_uses) frame[id].reset();
+std::unique_ptr<Runner> Session::take_runner() const {
+  const std::lock_guard lock(mutex_);
+  if (idle_runners_.empty()) return std::make_unique<Runner>(program_, profile_);
+  std::unique_ptr<Runner> runner = std::move(idle_runners_.back());
+  idle_runners_.pop_back();
+  return runner;
 }
 
-std::vector<SpkResult> Session::run(const std::vector<SpkNamedTensor>& inputs,
-                                    const std::vector<const char*>& output_names) const {
+std::vector<Value> Session::compute(std::unique_ptr<Runner> runner,
+                                    const std::vector<ValueId>& wanted) const {
+  std::vector<Value> outputs;
+  try {
+    profile_.time(nullptr, [&] { outputs = runner->run_main(wanted); });
+  } catch (...) {
+    // Its frame is half full, and the cause may be a lack of memory.
+    runner.reset();
+    program_.drain_pools();
+    throw;
+  }
+  const std::lock_guard lock(mutex_);
+  idle_runners_.push_back(std::move(runner));
+  return outputs;
+}
+
+std::vector<std::unique_ptr<SpkResult>> Session::run(
+    const std::vector<SpkNamedTensor>& inputs, const std::vector<const char*>& output_names) const {
   std::vector<ValueId> wanted;
-  for (const char* name : output_names) wanted.push_back(find(plan_.outputs, name, "output"));
-  Frame frame = bind(inputs);
-  for (const Step& step : steps_) {
-    try {
-      execute(step, frame);
-    } catch (const Error& failure) {
-      throw failure.within(step.node->label);
-    }
+  for (const char* name : output_names) wanted.push_back(find(plan_.graph.outputs, name, "output"));
+  std::unique_ptr<Runner> runner = take_runner();
+  bind(inputs, *runner);
+  std::vector<std::unique_ptr<SpkResult>> results;
+  Pool& host = *program_.host();
+  for (Value& output : compute(std::move(runner), wanted)) {
+    SpkResult& result =
+        *results.emplace_back(new SpkResult{program_.host(), std::move(output), {}});
+    result.value.isolate_on_host(host);
+    result.tensor = result.value.in(host, host);
   }
-  std::vector<SpkResult> results;
-  for (const ValueId id : wanted) results.push_back(frame[id]->to_result());
+  program_.end_run();
   return results;
 }
 

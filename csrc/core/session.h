@@ -1,46 +1,47 @@
-// The executor: runs a plan's nodes in order, and moves values to where they are needed.
+// A plan, opened: checks each run's arguments, and lends it a runner.
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
-#include "core/device.h"
-#include "core/plan.h"
-#include "core/value.h"
+#include "core/pages.h"
+#include "core/runner.h"
+
+struct SpkResult {
+  std::shared_ptr<spokert::Pool> pool;  // takes the value's block back
+  spokert::Value value;
+  SpkTensor tensor;
+};
 
 namespace spokert {
 
-// What each of the plan's values holds at one moment of one run.
-using Frame = std::vector<std::shared_ptr<Value>>;
-
 class Session {
  public:
-  Session(Plan plan, const std::vector<SpkProviderConfig>& providers);
+  Session(PlanBytes bytes, const std::vector<SpkProviderConfig>& providers);
 
-  std::vector<SpkResult> run(const std::vector<SpkNamedTensor>& inputs,
-                             const std::vector<const char*>& output_names) const;
+  const SpkPlanInfo& info() const { return info_; }
+  Profile& profile() { return profile_; }
+
+  std::vector<std::unique_ptr<SpkResult>> run(const std::vector<SpkNamedTensor>& inputs,
+                                              const std::vector<const char*>& output_names) const;
 
  private:
-  struct Step {
-    const PlanNode* node;
-    SpkNode view;
-    const Device* device;
-    Handle kernel;
-    std::vector<ValueId> last_uses;
-  };
-
-  const Device& device_named(const std::string& name) const;
-  void add_step(const PlanNode& node);
-  void mark_last_uses();
+  std::vector<SpkValueInfo> describe_values(const std::vector<ValueId>& ids) const;
   ValueId find(const std::vector<ValueId>& among, const char* name, const char* role) const;
-  Frame bind(const std::vector<SpkNamedTensor>& inputs) const;
-  static void execute(const Step& step, Frame& frame);
+  void bind(const std::vector<SpkNamedTensor>& inputs, Runner& runner) const;
+  std::unique_ptr<Runner> take_runner() const;
+  std::vector<Value> compute(std::unique_ptr<Runner> runner,
+                             const std::vector<ValueId>& wanted) const;
 
-  // Destroyed from the bottom up: kernels, then weights, then the devices that hold them.
+  PlanBytes bytes_;
   Plan plan_;
-  std::vector<std::unique_ptr<Device>> devices_;
-  Frame initializers_;
-  std::vector<Step> steps_;
+  Program program_;
+  std::vector<SpkValueInfo> inputs_, outputs_;
+  SpkPlanInfo info_;
+  mutable Profile profile_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Runner>> idle_runners_;
 };
 
 }  // namespace spokert

@@ -1,79 +1,100 @@
 #include "core/value.h"
 
-#include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include "common/error.h"
 
 namespace spokert {
-namespace {
 
-constexpr size_t kCacheLine = 64;
-
-Handle allocate_on_host(size_t size) {
-  void* data = nullptr;
-  if (posix_memalign(&data, kCacheLine, size) != 0) throw std::bad_alloc();
-  return {data, std::free};
+Value::Copy Value::owning(Buffer buffer, const Device* device) {
+  return {device, buffer.data(), std::move(buffer)};
 }
 
-}  // namespace
+void Value::clear() {
+  dtype_ = SPK_ABSENT;
+  host_ = {};
+  on_devices_.clear();
+}
 
-Value::Value(const SpkTensor& borrowed)
-    : dtype_(borrowed.dtype),
-      shape_(shape_of(borrowed)),
-      size_(byte_size(dtype_, shape_)),
-      host_(borrowed.data) {}
+// The callers set the dtype last, so that a value stays unset if anything fails.
+void Value::set_shape(const SpkTensor& type) {
+  clear();
+  shape_.assign(type.shape, type.shape + type.rank);
+  size_ = byte_size(type.dtype, shape_);
+}
 
-Value::Value(SpkDtype dtype, Shape shape, const Device& device)
-    : dtype_(dtype), shape_(std::move(shape)), size_(byte_size(dtype_, shape_)) {
-  if (size_ == 0) return;
-  if (device.has_own_memory()) {
-    device_copies_.emplace_back(&device, device.allocate(size_));
-  } else {
-    owned_host_ = allocate_on_host(size_);
-    host_ = owned_host_.get();
+void Value::borrow(const SpkTensor& tensor) {
+  set_shape(tensor);
+  host_.data = tensor.data;
+  dtype_ = tensor.dtype;
+}
+
+void* Value::allocate(const SpkTensor& type, Pool& pool) {
+  set_shape(type);
+  Copy copy = owning(pool.acquire(size_), pool.device());
+  void* data = copy.owner.data();
+  (pool.device() ? on_devices_.emplace_back() : host_) = std::move(copy);
+  dtype_ = type.dtype;
+  return data;
+}
+
+void Value::adopt(const SpkTensor& type, Buffer on_host) {
+  set_shape(type);
+  host_ = owning(std::move(on_host));
+  dtype_ = type.dtype;
+}
+
+void Value::share(const Value& other, const SpkTensor& type) {
+  set_shape(type);
+  if (type.dtype != other.dtype_ || size_ != other.size_) {
+    refuse("cannot reshape ", dtype_name(other.dtype_), other.shape_, " to ",
+           dtype_name(type.dtype), shape_);
   }
+  host_ = other.host_;
+  on_devices_ = other.on_devices_;
+  dtype_ = type.dtype;
 }
 
-SpkTensor Value::on(const Device& device) {
-  if (size_ == 0) return view_of(dtype_, shape_, nullptr);
-  return view_of(dtype_, shape_, device.has_own_memory() ? in_memory_of(device) : on_host());
-}
-
-std::shared_ptr<Value> Value::reshaped(Shape shape) const {
-  if (byte_size(dtype_, shape) != size_) refuse("cannot reshape ", shape_, " to ", shape);
-  auto other = std::make_shared<Value>(*this);
-  other->shape_ = std::move(shape);
-  return other;
-}
-
-SpkResult Value::to_result() {
-  if (size_ == 0) return {dtype_, shape_, nullptr};
-  const void* data = on_host();
-  if (owned_host_.use_count() == 1) return {dtype_, shape_, owned_host_};
-  Handle duplicate = allocate_on_host(size_);
-  std::memcpy(duplicate.get(), data, size_);
-  return {dtype_, shape_, std::move(duplicate)};
-}
-
-const void* Value::on_host() {
-  if (!host_) {
-    const auto& [device, data] = device_copies_.front();
-    owned_host_ = allocate_on_host(size_);
-    device->download(owned_host_.get(), data.get(), size_);
-    host_ = owned_host_.get();
+SpkTensor Value::in(Pool& pool, Pool& host) {
+  if (size_ == 0) return without_data();
+  const Device* device = pool.device();
+  const void* data = device ? on_device(*device) : on_host(host);
+  if (!data) {
+    Buffer uploaded = pool.acquire(size_);
+    device->upload(uploaded.data(), on_host(host), size_);
+    data = on_devices_.emplace_back(owning(std::move(uploaded), device)).data;
   }
-  return host_;
+  return view_of(dtype_, shape_, data);
 }
 
-const void* Value::in_memory_of(const Device& device) {
-  for (const auto& [owner, data] : device_copies_) {
-    if (owner == &device) return data.get();
+void Value::isolate_on_host(Pool& host) {
+  const void* data = in(host, host).data;
+  on_devices_.clear();
+  if (host_.owner.is_sole_holder()) return;
+  Buffer duplicate = host.acquire(size_);
+  if (size_ > 0) std::memcpy(duplicate.data(), data, size_);
+  host_ = owning(std::move(duplicate));
+}
+
+const void* Value::on_host(Pool& host) {
+  if (!host_.data) {
+    const Copy& source = on_devices_.front();
+    Buffer downloaded = host.acquire(size_);
+    source.device->download(downloaded.data(), source.data, size_);
+    host_ = owning(std::move(downloaded));
   }
-  Handle data = device.allocate(size_);
-  device.upload(data.get(), on_host(), size_);
-  return device_copies_.emplace_back(&device, std::move(data)).second.get();
+  return host_.data;
+}
+
+const void* Value::on_device(const Device& device) const {
+  for (const Copy& copy : on_devices_) {
+    if (copy.device == &device) return copy.data;
+  }
+  return nullptr;
+}
+
+void Value::borrow_on_device(const Device& device, const void* data) {
+  on_devices_.push_back({&device, data, {}});
 }
 
 }  // namespace spokert

@@ -1,47 +1,61 @@
 // A tensor during a run, with its copies in the memories that have needed it.
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include "common/tensor.h"
-#include "core/device.h"
-
-struct SpkResult {
-  SpkDtype dtype;
-  spokert::Shape shape;
-  spokert::Handle data;
-};
+#include "core/pool.h"
 
 namespace spokert {
 
+// Copying a value shares its data, which never changes once it is written. Assigning to one and
+// clearing it keep the storage of its shape, so a value that is used again allocates nothing.
 class Value {
  public:
-  // Borrows host memory from the plan or the caller.
-  explicit Value(const SpkTensor& borrowed);
-  // Allocates in the memory that `device` works in.
-  Value(SpkDtype dtype, Shape shape, const Device& device);
+  bool is_set() const { return dtype_ != SPK_ABSENT; }
+  size_t size() const { return size_; }
+  const Shape& shape() const { return shape_; }
+  SpkTensor without_data() const { return view_of(dtype_, shape_, nullptr); }
 
-  // Copies the value to the memory that `device` works in, unless it is there. Only that first
-  // call changes the object, so a value that is in place may be shared between threads.
-  SpkTensor on(const Device& device);
+  void clear();
+  // Points to host memory of the plan or the caller.
+  void borrow(const SpkTensor& tensor);
+  // Takes the dtype and shape of `type`, and returns uninitialised storage.
+  void* allocate(const SpkTensor& type, Pool& pool);
+  // Takes the dtype and shape of `type`, and data that is already in host memory.
+  void adopt(const SpkTensor& type, Buffer on_host);
+  // The data of `other`, under a shape with as many elements.
+  void share(const Value& other, const SpkTensor& type);
 
-  // The same data, under a shape with as many elements.
-  std::shared_ptr<Value> reshaped(Shape shape) const;
+  // Copies the value to `pool`'s memory, by way of `host`, unless it is there.
+  SpkTensor in(Pool& pool, Pool& host);
+  // Copies it unless nothing else holds its host data. The result is a value of its own.
+  void isolate_on_host(Pool& host);
 
-  // Hands over the host copy where nobody else holds it, and a duplicate otherwise.
-  SpkResult to_result();
+  // For constants, whose copies the session owns.
+  const void* on_device(const Device& device) const;
+  void borrow_on_device(const Device& device, const void* data);
+  void forget_host_data() { host_ = {}; }
 
  private:
-  const void* on_host();
-  const void* in_memory_of(const Device& device);
+  struct Copy {
+    const Device* device = nullptr;
+    const void* data = nullptr;
+    Buffer owner;  // empty where the data is borrowed
+  };
 
-  SpkDtype dtype_;
+  static Copy owning(Buffer buffer, const Device* device = nullptr);
+  void set_shape(const SpkTensor& type);
+  const void* on_host(Pool& host);
+
+  SpkDtype dtype_ = SPK_ABSENT;
   Shape shape_;
-  size_t size_;
-  const void* host_ = nullptr;
-  Handle owned_host_;
-  std::vector<std::pair<const Device*, Handle>> device_copies_;
+  size_t size_ = 0;
+  Copy host_;
+  std::vector<Copy> on_devices_;
 };
+
+// What each of the plan's values holds at one moment of one run.
+using Frame = std::vector<Value>;
 
 }  // namespace spokert

@@ -27,6 +27,27 @@ std::vector<SpkTensor> views_of(const std::vector<DeclaredType>& types) {
   return views;
 }
 
+// A message may have been cut mid-character, and a damaged plan may hold any bytes.
+py::object decode(const char* text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
+
+py::object shape_of(const SpkValueInfo& value) {
+  if (value.type.rank == SPK_DYNAMIC) return py::none();
+  py::list shape;
+  for (int32_t axis = 0; axis < value.type.rank; ++axis) {
+    shape.append(py::make_tuple(value.type.shape[axis], decode(value.dimension_names[axis])));
+  }
+  return std::move(shape);
+}
+
+py::list to_list(const SpkValueInfo* values, size_t count) {
+  py::list list;
+  for (const SpkValueInfo* value = values; value != values + count; ++value) {
+    list.append(py::make_tuple(decode(value->name), value->type.dtype, shape_of(*value),
+                               value->has_default != 0));
+  }
+  return list;
+}
+
 struct Provider {
   std::shared_ptr<const SpkProvider> table;
 
@@ -55,9 +76,8 @@ using ProviderConfig = std::pair<Provider, std::map<std::string, std::string>>;
 
 class Session {
  public:
-  Session(const py::buffer& plan, std::vector<ProviderConfig> providers)
-      : plan_(plan.request()), providers_(std::move(providers)) {
-    if (!PyBuffer_IsContiguous(plan_.view(), 'C')) throw py::value_error("the plan has gaps");
+  Session(const py::object& plan, std::vector<ProviderConfig> providers, bool consume)
+      : providers_(std::move(providers)) {
     std::vector<std::vector<SpkOption>> options;
     std::vector<SpkProviderConfig> configs;
     options.reserve(providers_.size());
@@ -66,11 +86,26 @@ class Session {
       for (const auto& [key, value] : settings) views.push_back({key.c_str(), value.c_str()});
       configs.push_back({provider.table.get(), views.data(), views.size()});
     }
-    const py::gil_scoped_release unlocked;
-    checked(spk_session_create, plan_.ptr, plan_.view()->len, configs.data(), configs.size(),
-            &session_);
+    if (py::isinstance<py::bytes>(plan)) {
+      const std::string path = py::bytes(plan);
+      const py::gil_scoped_release unlocked;
+      checked(spk_session_open, path.c_str(), configs.data(), configs.size(), &session_);
+    } else {
+      create(plan, configs, consume);
+    }
   }
   ~Session() { spk_session_destroy(session_); }
+
+  py::tuple info() const {
+    const SpkPlanInfo& info = *spk_session_info(session_);
+    return py::make_tuple(to_list(info.inputs, info.input_count),
+                          to_list(info.outputs, info.output_count), decode(info.metadata));
+  }
+
+  void start_profiling() { checked(spk_session_start_profiling, session_); }
+  void end_profiling(const std::string& path) {
+    checked(spk_session_end_profiling, session_, path.c_str());
+  }
 
   std::vector<Array> run(const NamedArrays& inputs, const std::vector<std::string>& outputs) const {
     const auto feeds = views_of(inputs);
@@ -89,6 +124,16 @@ class Session {
   }
 
  private:
+  void create(const py::buffer& plan, const std::vector<SpkProviderConfig>& configs, bool consume) {
+    plan_ = plan.request();
+    if (!PyBuffer_IsContiguous(plan_.view(), 'C')) throw py::value_error("the plan has gaps");
+    const py::gil_scoped_release unlocked;
+    const auto call = [&](auto function) {
+      checked(function, plan_.ptr, plan_.view()->len, configs.data(), configs.size(), &session_);
+    };
+    consume ? call(spk_session_create_consuming) : call(spk_session_create);
+  }
+
   static std::vector<Array> adopt(const std::vector<SpkResult*>& results) {
     const auto destroy = [](void* result) { spk_result_destroy(static_cast<SpkResult*>(result)); };
     std::vector<py::capsule> owners;
@@ -124,10 +169,8 @@ void translate(std::exception_ptr failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const Error& error) {
-    // A message may have been cut mid-character, or quote a damaged plan.
-    const auto message = py::bytes(error.what()).attr("decode")("utf-8", "replace");
     py::set_error(py::module_::import("spokert.errors").attr(exception_name(error.status())),
-                  message);
+                  decode(error.what()));
   }
 }
 
@@ -148,7 +191,11 @@ PYBIND11_MODULE(_native, module) {
       .def("accepts", &Provider::accepts);
 
   py::class_<Session>(module, "Session")
-      .def(py::init<const py::buffer&, std::vector<ProviderConfig>>())
+      .def(py::init<const py::object&, std::vector<ProviderConfig>, bool>(), py::arg("plan"),
+           py::arg("providers"), py::arg("consume") = false)
+      .def("info", &Session::info)
+      .def("start_profiling", &Session::start_profiling)
+      .def("end_profiling", &Session::end_profiling)
       .def("run", &Session::run);
 }
 

@@ -11,9 +11,11 @@ from spokert.errors import (
     SpokertError,
     UnsupportedOperatorError,
 )
-from spokert.options import SessionOptions
+from spokert.interface import ModelMetadata, NodeArg
+from spokert.locations import get_cmake_dir, get_include
+from spokert.options import GraphOptimizationLevel, SessionOptions
 from spokert.providers.registry import get_available_providers
-from spokert.session import InferenceSession, NodeArg
+from spokert.session import InferenceSession
 
 # Not from the package metadata: each variant's distribution has another name.
 __version__ = VERSION
@@ -21,10 +23,12 @@ __version__ = VERSION
 __all__ = [
     "ExecutionError",
     "FallbackWarning",
+    "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgumentError",
     "InvalidModelError",
     "InvalidPlanError",
+    "ModelMetadata",
     "NodeArg",
     "ProviderUnavailableError",
     "SessionOptions",
@@ -32,4 +36,6 @@ __all__ = [
     "UnsupportedOperatorError",
     "__version__",
     "get_available_providers",
+    "get_cmake_dir",
+    "get_include",
 ]

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 _Array: TypeAlias = tuple[int, NDArray[Any]]
 # An SpkDtype, and the shape if the rank is known, with -1 for a dynamic dimension.
 _Declared: TypeAlias = tuple[int, Sequence[int] | None]
+# A name, an SpkDtype, the size and name of each dimension if the rank is known, and whether it is
+# an input with a default.
+_ValueInfo: TypeAlias = tuple[str, int, list[tuple[int, str]] | None, bool]
 
 VERSION: str
 
@@ -34,6 +37,14 @@ class Provider:
 
 class Session:
     def __init__(
-        self, plan: memoryview, providers: Sequence[tuple[Provider, Mapping[str, str]]], /
-    ) -> None: ...
+        self,
+        plan: memoryview | bytes,
+        providers: Sequence[tuple[Provider, Mapping[str, str]]],
+        consume: bool = False,
+    ) -> None:
+        """`bytes` are a path. With `consume`, the session may free pages of the plan's memory."""
+    def info(self) -> tuple[list[_ValueInfo], list[_ValueInfo], str]:
+        """The inputs, the outputs and the metadata."""
+    def start_profiling(self) -> None: ...
+    def end_profiling(self, path: bytes, /) -> None: ...
     def run(self, inputs: Mapping[str, _Array], outputs: Sequence[str], /) -> list[_Array]: ...

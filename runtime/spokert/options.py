@@ -1,6 +1,25 @@
 """Settings for a session."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeAlias
+
+ProviderOptions: TypeAlias = Mapping[str, object]
+
+
+def as_text(options: ProviderOptions) -> dict[str, str]:
+    """A provider's options, as the C table takes them."""
+    return {str(key): str(value) for key, value in options.items()}
+
+
+class GraphOptimizationLevel(IntEnum):
+    """onnxruntime's levels. spokert tells apart only the first and the rest."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
 
 
 @dataclass(slots=True)
@@ -9,3 +28,9 @@ class SessionOptions:
 
     intra_op_num_threads: int = 0
     """The threads that the CPU provider uses for one node; 0 is one for each usable CPU."""
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    """ORT_DISABLE_ALL leaves nodes unfused. A saved plan stays as it was compiled."""
+    enable_profiling: bool = False
+    """Record the time of each node, until `InferenceSession.end_profiling`."""
+    profile_file_prefix: str = "spokert_profile"
+    """How the path of the profile begins. The date, the time and `.json` follow."""

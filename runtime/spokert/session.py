@@ -1,78 +1,63 @@
-"""InferenceSession: compiles a model once, and runs it."""
+"""InferenceSession: compiles a model or opens a plan, and runs it."""
 
-import copy
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from spokert.errors import InvalidArgumentError
+from spokert.feeds import convert_input
+from spokert.interface import ModelMetadata, NodeArg, describe
+from spokert.opening import open_source
+from spokert.options import ProviderOptions, SessionOptions
+from spokert.providers.registry import ProviderRequest, select_providers
+from spokert.values import NativeArray, from_native, holding_opaque_values
 
-from spokert import _native
-from spokert.compiler.graph import Graph
-from spokert.compiler.load import ModelSource
-from spokert.compiler.partition import Partition
-from spokert.compiler.pipeline import compile_model
-from spokert.errors import FallbackWarning, InvalidArgumentError
-from spokert.options import SessionOptions
-from spokert.providers.protocol import ProviderOptions
-from spokert.providers.registry import REFERENCE, ProviderRequest, select_providers
-from spokert.values import OPAQUE, NativeArray, ValueType, from_native, holding_opaque_values
-
-
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or output of a model."""
-
-    name: str
-    type: str
-    shape: list[int | str | None]
-    """A dynamic dimension is its name, or None. As in onnxruntime, an unknown rank is `[]`."""
+if TYPE_CHECKING:
+    from spokert.compiler.load import ModelSource
 
 
 class InferenceSession:
-    """A compiled model. Several threads may run it at once.
+    """An ONNX model or a saved plan, ready to run. Several threads may run it at once.
 
     Each node goes to the first of `providers` that accepts it, and no other provider is used. The
-    default is the CPU and then, with a warning, the Reference provider.
+    default is the CPU and then, with a warning, the Reference provider. A plan's nodes have their
+    providers already, and `providers` must list those.
     """
 
     def __init__(
         self,
-        path_or_bytes: ModelSource,
+        path_or_bytes: "ModelSource",
         sess_options: SessionOptions | None = None,
         providers: Sequence[ProviderRequest] | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
     ) -> None:
-        selected = select_providers(providers, provider_options, sess_options or SessionOptions())
-        compiled = compile_model(path_or_bytes, selected)
-        graph = compiled.graph
-        self._executor = _native.Session(compiled.plan, compiled.tables)
-        if providers is None:
-            _warn_of_fallback(compiled.partitions)
-
-        self._providers = [provider.name for provider in selected]
-        self._input_types = {name: graph.type_of(name) for name in graph.inputs}
-        self._inputs = _describe(graph, (n for n in graph.inputs if n not in graph.initializers))
-        self._overridable = _describe(graph, (n for n in graph.inputs if n in graph.initializers))
-        self._outputs = _describe(graph, graph.outputs)
-        # A plan cannot hold these, so it takes them as inputs.
-        self._opaque_initializers = {
-            name: (graph.type_of(name), graph.initializers[name])
-            for name in (*graph.inputs, *graph.outputs)
-            if name in graph.initializers and graph.type_of(name).code == OPAQUE
-        }
+        options = sess_options or SessionOptions()
+        selection = select_providers(providers, provider_options, options)
+        opened = open_source(path_or_bytes, selection, options)
+        self._executor = opened.executor
+        self._interface = opened.interface
+        self._providers = opened.providers
+        self._profile_prefix = options.profile_file_prefix if options.enable_profiling else None
+        if options.enable_profiling:
+            self._executor.start_profiling()
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that every run must be given."""
-        return copy.deepcopy(self._inputs)
+        inputs, defaults = self._interface.inputs, self._interface.defaults
+        return [describe(name, inputs[name]) for name in inputs if name not in defaults]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
-        return copy.deepcopy(self._overridable)
+        inputs, defaults = self._interface.inputs, self._interface.defaults
+        return [describe(name, inputs[name]) for name in inputs if name in defaults]
 
     def get_outputs(self) -> list[NodeArg]:
-        return copy.deepcopy(self._outputs)
+        return [describe(*output) for output in self._interface.outputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        _, _, metadata = self._executor.info()
+        return ModelMetadata.from_json(metadata)
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
@@ -88,53 +73,29 @@ class InferenceSession:
             raise InvalidArgumentError("spokert has no run options; pass None")
         if isinstance(output_names, str):
             raise InvalidArgumentError(f"output_names must be a list, such as [{output_names!r}]")
-        names = list(output_names or (output.name for output in self._outputs))
+        names = list(output_names or (name for name, _ in self._interface.outputs))
+        for name in names:
+            if not isinstance(name, str):
+                raise InvalidArgumentError(f"output_names must hold strings, not {name!r}")
         with holding_opaque_values():
             feeds = {
                 name: declared.to_native(array.copy())
-                for name, (declared, array) in self._opaque_initializers.items()
+                for name, (declared, array) in self._interface.opaque_initializers.items()
             }
             feeds |= {name: self._convert(name, value) for name, value in input_feed.items()}
             return [from_native(result) for result in self._executor.run(feeds, names)]
 
+    def end_profiling(self) -> str:
+        """Write the runs so far as a Chrome trace, and return its path, or "" if there is none."""
+        if self._profile_prefix is None:
+            return ""
+        path = f"{self._profile_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+        self._executor.end_profiling(os.fsencode(path))
+        self._profile_prefix = None
+        return path
+
     def _convert(self, name: str, value: object) -> NativeArray:
-        """Lists and numbers take the declared type, but an array is never cast."""
-        declared = self._input_types.get(name)
-        if declared is None:
-            raise InvalidArgumentError(
-                f"the model has no input {name!r}; it has {list(self._input_types)}"
-            )
-        if declared.dtype is None:
-            return declared.to_native(value)
-        if isinstance(value, np.ndarray | np.generic) and not _has_type(value.dtype, declared):
-            raise InvalidArgumentError(
-                f"input {name!r} has type {value.dtype}, but the model expects {declared.dtype}"
-            )
-        if value is None:
-            raise InvalidArgumentError(f"input {name!r} is None, not a {declared.name}")
-        try:
-            return declared.to_native(np.asarray(value, declared.dtype))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InvalidArgumentError(
-                f"input {name!r} is not a {declared.name}: {error}"
-            ) from None
-
-
-def _has_type(dtype: np.dtype[Any], declared: ValueType) -> bool:
-    return dtype == declared.dtype or (dtype.kind in "SU" and declared.name == "tensor(string)")
-
-
-def _describe(graph: Graph, names: Iterable[str]) -> list[NodeArg]:
-    types = ((name, graph.type_of(name)) for name in names)
-    return [NodeArg(name, declared.name, list(declared.shape or ())) for name, declared in types]
-
-
-def _warn_of_fallback(partitions: Sequence[Partition]) -> None:
-    nodes = [n.label for part in partitions if part.provider.name == REFERENCE for n in part.nodes]
-    if nodes:
-        warnings.warn(
-            f"these nodes run on the slow {REFERENCE}: {', '.join(nodes)}. "
-            "Pass `providers` to allow or forbid it",
-            FallbackWarning,
-            stacklevel=3,
-        )
+        inputs = self._interface.inputs
+        if name not in inputs:
+            raise InvalidArgumentError(f"the model has no input {name!r}; it has {list(inputs)}")
+        return convert_input(name, value, inputs[name])

@@ -65,7 +65,8 @@ class ValueType:
 
 
 def tagged(array: Array) -> NativeArray:
-    return CODES[array.dtype], np.require(array, requirements=["C_CONTIGUOUS", "ALIGNED"])
+    flags = array.flags
+    return CODES[array.dtype], array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def from_native(native: NativeArray) -> Any:

@@ -42,7 +42,7 @@ def run_plan(plan, providers=(CPU,)):
 def test_each_weight_starts_a_page_after_the_flatbuffer():
     plan = compile_plan(network())
     magic, version, size = struct.unpack_from("<4sIQ", plan)
-    assert (magic, version) == (b"SPKP", 1)
+    assert (magic, version) == (b"SPKP", 2)
     for weight in network().graph.initializer:
         offset = plan.index(weight.raw_data)
         assert offset >= 16 + size
@@ -53,7 +53,7 @@ def test_each_weight_starts_a_page_after_the_flatbuffer():
     ("damage", "message"),
     [
         (lambda plan: b"ONNX" + plan[4:], "not a spokert plan"),
-        (lambda plan: plan[:4] + b"\2" + plan[5:], "format version 2, and this spokert reads"),
+        (lambda plan: plan[:4] + b"\3" + plan[5:], "format version 3, and this spokert reads"),
         (lambda plan: plan[:8] + b"\xff" * 8 + plan[16:], "impossible size"),
         (lambda plan: plan[:16] + b"\xff" * 4 + plan[20:], "fails verification"),
         (lambda plan: plan[:100], "cut short"),

@@ -44,7 +44,8 @@ typedef struct SpkCall {
    * with as many elements. Nothing is copied. */
   SpkStatus (*share_output)(const struct SpkCall* call, size_t index, size_t input,
                             const int64_t* shape, int32_t rank, SpkError* error);
-  /* Yields working memory of the provider's kind, aligned to 64 bytes. `size` is never zero. */
+  /* Yields working memory of the provider's kind, aligned to 64 bytes. `size` is never zero. It
+   * lasts until `run` returns. Call it from one thread at a time. */
   SpkStatus (*allocate_scratch)(const struct SpkCall* call, size_t size, void** data,
                                 SpkError* error);
 } SpkCall;

@@ -1,4 +1,5 @@
-/* The C API of libspokert.so: runs a compiled plan on a list of providers. */
+/* The C API of libspokert.so: runs a compiled plan on a list of providers. A function that
+ * returns a status answers a NULL argument with SPK_INVALID_ARGUMENT; the others accept NULL. */
 #ifndef SPOKERT_SPOKERT_H_
 #define SPOKERT_SPOKERT_H_
 
@@ -18,6 +19,22 @@ typedef struct SpkProviderConfig {
   size_t option_count;
 } SpkProviderConfig;
 
+/* An input or output of a plan. */
+typedef struct SpkValueInfo {
+  const char* name;
+  SpkTensor type;                     /* has no data; its rank and dimensions may be SPK_DYNAMIC */
+  const char* const* dimension_names; /* one for each dimension, such as "batch", or "" */
+  int has_default;                    /* nonzero for an input that a run may leave out */
+} SpkValueInfo;
+
+typedef struct SpkPlanInfo {
+  const SpkValueInfo* inputs;
+  size_t input_count;
+  const SpkValueInfo* outputs;
+  size_t output_count;
+  const char* metadata; /* the model's producer, description and properties, as a JSON object */
+} SpkPlanInfo;
+
 /* The size of one element in bytes, or 0 for a dtype that this library does not know. */
 SPK_EXPORT size_t spk_dtype_size(SpkDtype dtype);
 
@@ -29,17 +46,37 @@ SPK_EXPORT SpkStatus spk_provider_load(const char* path, const SpkProvider** pro
                                        SpkError* error);
 
 /* Verifies the plan, starts every listed provider and compiles the nodes. The plan is not copied:
- * it must be aligned to 16 bytes, and stay unchanged until the session is destroyed. */
+ * it must be aligned to 16 bytes, and stay unchanged until the session is destroyed. With no
+ * providers listed, the CPU provider runs with its defaults. */
 SPK_EXPORT SpkStatus spk_session_create(const void* plan, size_t plan_size,
                                         const SpkProviderConfig* providers, size_t provider_count,
                                         SpkSession** session, SpkError* error);
+/* The same, for a plan in a private mapping that the caller will not read again: the session frees
+ * the pages of each weight once a provider has its own copy. The caller unmaps it in the end. */
+SPK_EXPORT SpkStatus spk_session_create_consuming(void* plan, size_t plan_size,
+                                                  const SpkProviderConfig* providers,
+                                                  size_t provider_count, SpkSession** session,
+                                                  SpkError* error);
+/* The same, for a file, which is mapped. It may be replaced or deleted while the session lasts, but
+ * not written to. */
+SPK_EXPORT SpkStatus spk_session_open(const char* path, const SpkProviderConfig* providers,
+                                      size_t provider_count, SpkSession** session, SpkError* error);
 SPK_EXPORT void spk_session_destroy(SpkSession* session);
+
+/* Lasts as long as the session. */
+SPK_EXPORT const SpkPlanInfo* spk_session_info(const SpkSession* session);
 
 /* Runs the plan on inputs in host memory. Several threads may run one session at once. On success
  * `results` receives one result for each name, which the caller destroys. */
 SPK_EXPORT SpkStatus spk_session_run(const SpkSession* session, const SpkNamedTensor* inputs,
                                      size_t input_count, const char* const* output_names,
                                      size_t output_count, SpkResult** results, SpkError* error);
+
+/* Records the time of each node, in every run from now on. */
+SPK_EXPORT SpkStatus spk_session_start_profiling(SpkSession* session, SpkError* error);
+/* Stops recording, and writes what was recorded to a file, as a Chrome trace. */
+SPK_EXPORT SpkStatus spk_session_end_profiling(SpkSession* session, const char* path,
+                                               SpkError* error);
 
 /* A result is in host memory that it shares with nothing, and may outlive its session. */
 SPK_EXPORT SpkTensor spk_result_tensor(const SpkResult* result);

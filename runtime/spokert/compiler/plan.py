@@ -2,7 +2,9 @@
 
 import mmap
 import struct
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import flatbuffers  # type: ignore[import-not-found, import-untyped, unused-ignore]
@@ -10,9 +12,11 @@ import numpy as np
 
 from spokert import _plan_schema as schema
 from spokert.compiler.graph import Graph
+from spokert.opening import PLAN_MAGIC
 from spokert.values import CODES, OPAQUE, Array
 
 _HEADER = struct.Struct("<4sIQ")
+_CHECKSUM = struct.Struct("<I")
 _ATTRIBUTE_ALIGNMENT = 16
 _ABSENT = -1
 
@@ -53,7 +57,11 @@ class _Segments:
         offset = _round_up(self.size, alignment)
         self._arrays.append((offset, array))
         self.size = offset + array.nbytes
-        return schema.TensorT(dtype=CODES[array.dtype], shape=list(array.shape), offset=offset)
+        tensor = schema.TensorT(dtype=CODES[array.dtype], shape=list(array.shape), offset=offset)
+        # Small tensors hold shapes and counts. Checking weights would slow opening down.
+        if array.nbytes <= schema.Layout.PageSize:
+            tensor.checksum = zlib.crc32(array.tobytes())
+        return tensor
 
     def write(self, into: memoryview) -> None:
         for offset, array in self._arrays:
@@ -64,20 +72,36 @@ def write_plan(graph: Graph, steps: Sequence[Step]) -> memoryview:
     """Return the plan, in page-aligned memory."""
     segments = _Segments()
     builder = flatbuffers.Builder()
-    builder.Finish(schema.PlanT(graph=_graph_table(graph, steps, segments)).Pack(builder))
+    table = _graph_table(graph, steps, segments)
+    builder.Finish(schema.PlanT(graph=table).Pack(builder))
     tables = builder.Output()
 
-    head = _HEADER.pack(b"SPKP", schema.Layout.FormatVersion, len(tables)) + tables
+    head = _HEADER.pack(PLAN_MAGIC, schema.Layout.FormatVersion, len(tables)) + tables
+    head += _CHECKSUM.pack(zlib.crc32(tables))
     start = _round_up(len(head), schema.Layout.PageSize)
-    plan = memoryview(mmap.mmap(-1, start + segments.size, flags=mmap.MAP_PRIVATE))
+    plan = _fresh_pages(start + segments.size)
     plan[: len(head)] = head
     segments.write(plan[start:])
     return plan.toreadonly()
 
 
+def _fresh_pages(size: int) -> memoryview:
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    # Huge pages save most of the faults, where the kernel and this build of Python have them.
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(pages)
+
+
+def _names(steps: Sequence[Step]) -> Iterator[str]:
+    for step in steps:
+        yield from filter(None, (*step.inputs, *step.outputs))
+        for body in step.bodies.values():
+            yield from (*body.inputs, *_names(body.steps), *body.outputs)
+
+
 def _graph_table(graph: Graph, steps: Sequence[Step], segments: _Segments) -> object:
-    used = (name for step in steps for name in (*step.inputs, *step.outputs) if name)
-    names = list(dict.fromkeys((*graph.inputs, *used, *graph.outputs)))
+    names = list(dict.fromkeys((*graph.inputs, *_names(steps), *graph.outputs)))
     ids = {"": _ABSENT} | {name: index for index, name in enumerate(names)}
     # Only Python can hold an opaque constant, so the plan asks for it as an input.
     opaque = (n for n in names if graph.is_constant(n) and graph.type_of(n).code == OPAQUE)
@@ -102,12 +126,25 @@ def _node_table(step: Step, ids: Mapping[str, int], segments: _Segments) -> obje
             schema.AttributeT(name=name, tensor=segments.add(array, _ATTRIBUTE_ALIGNMENT))
             for name, array in step.attributes.items()
         ],
+        bodies=[_body_table(name, body, ids, segments) for name, body in step.bodies.items()]
+        or None,
+    )
+
+
+def _body_table(name: str, body: Body, ids: Mapping[str, int], segments: _Segments) -> object:
+    return schema.BodyT(
+        name=name,
+        nodes=[_node_table(step, ids, segments) for step in body.steps],
+        inputs=[ids[value] for value in body.inputs],
+        outputs=[ids[value] for value in body.outputs],
     )
 
 
 def _value_table(graph: Graph, name: str, segments: _Segments) -> object:
     declared = graph.type_of(name)
     value = schema.ValueT(name=name, dtype=declared.code, shape=declared.native_shape)
+    if declared.shape and (name in graph.inputs or name in graph.outputs):
+        value.dimensionNames = [size if isinstance(size, str) else "" for size in declared.shape]
     if name in graph.initializers and declared.code != OPAQUE:
         value.initializer = segments.add(graph.initializers[name], schema.Layout.PageSize)
     return value

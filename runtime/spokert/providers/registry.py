@@ -1,15 +1,16 @@
 """Which providers this wheel has, and which of them a session asked for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from spokert import _native
 from spokert.errors import InvalidArgumentError, ProviderUnavailableError
-from spokert.options import SessionOptions
-from spokert.providers.native import NativeProvider
-from spokert.providers.protocol import Provider, ProviderOptions
+from spokert.locations import NATIVE_FOLDER
+from spokert.options import ProviderOptions, SessionOptions, as_text
+
+if TYPE_CHECKING:
+    from spokert.providers.protocol import Provider
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -17,37 +18,68 @@ REFERENCE = "ReferenceExecutionProvider"
 
 ProviderRequest: TypeAlias = str | tuple[str, ProviderOptions]
 
-_CUDA_LIBRARY = Path(_native.__file__).with_name("libspokert_cuda.so")
+_CUDA_LIBRARY = NATIVE_FOLDER / "libspokert_cuda.so"
 
 
-def _cuda(options: ProviderOptions, _: SessionOptions) -> Provider:
-    return NativeProvider(_native.Provider.load(str(_CUDA_LIBRARY)), options)
+@dataclass(frozen=True)
+class _Native:
+    load: Callable[[], _native.Provider]
+    installed: bool = True
+    wheels: str = "spokert"
+
+    def create(self, options: ProviderOptions) -> "Provider":
+        from spokert.providers.native import NativeProvider  # It imports onnx.
+
+        return NativeProvider(self.load(), options)
 
 
-def _cpu(options: ProviderOptions, session: SessionOptions) -> Provider:
-    threads = {"intra_op_num_threads": session.intra_op_num_threads}
-    return NativeProvider(_native.Provider.cpu(), {**threads, **options})
+@dataclass(frozen=True)
+class _InPython:
+    create: Callable[[ProviderOptions], "Provider"]
+    installed: bool = True
+    wheels: str = "spokert"
 
 
-def _reference(options: ProviderOptions, _: SessionOptions) -> Provider:
+def _reference(options: ProviderOptions) -> "Provider":
     from spokert.providers.reference import ReferenceProvider  # onnx.reference is slow to import.
 
     return ReferenceProvider(REFERENCE, options)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    create: Callable[[ProviderOptions, SessionOptions], Provider]
-    installed: bool = True
-    wheels: str = "spokert"
-
-
 # The fastest first.
-_PROVIDERS = {
-    CUDA: _Entry(_cuda, _CUDA_LIBRARY.exists(), wheels="spokert-cuda129 or spokert-cuda116"),
-    CPU: _Entry(_cpu),
-    REFERENCE: _Entry(_reference),
+_PROVIDERS: dict[str, _Native | _InPython] = {
+    CUDA: _Native(
+        lambda: _native.Provider.load(str(_CUDA_LIBRARY)),
+        _CUDA_LIBRARY.exists(),
+        wheels="spokert-cuda129 or spokert-cuda116",
+    ),
+    CPU: _Native(_native.Provider.cpu),
+    REFERENCE: _InPython(_reference),
 }
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The providers of one session, in order, with their options."""
+
+    options: Mapping[str, ProviderOptions]
+    is_default: bool
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.options)
+
+    def providers(self) -> list["Provider"]:
+        """What compiling a model needs."""
+        return [_PROVIDERS[name].create(own) for name, own in self.options.items()]
+
+    def tables(self) -> list[tuple[_native.Provider, dict[str, str]]]:
+        """What running a saved plan needs: the native providers, without the compiler."""
+        return [
+            (entry.load(), as_text(own))
+            for name, own in self.options.items()
+            if isinstance(entry := _PROVIDERS[name], _Native)
+        ]
 
 
 def get_available_providers() -> list[str]:
@@ -59,8 +91,9 @@ def select_providers(
     requests: Sequence[ProviderRequest] | None,
     options: Sequence[ProviderOptions] | None,
     session: SessionOptions,
-) -> list[Provider]:
+) -> Selection:
     """Take InferenceSession's `providers` and `provider_options`, in onnxruntime's two forms."""
+    is_default = requests is None
     if requests is None:
         if options is not None:
             raise InvalidArgumentError("provider_options needs providers")
@@ -73,7 +106,12 @@ def select_providers(
         pairs = _pair_up(requests, options)
     if len(dict(pairs)) != len(pairs):
         raise InvalidArgumentError("providers lists a provider twice")
-    return [_find(name).create(own, session) for name, own in pairs]
+    selected = dict(pairs)
+    for name in selected:
+        _check_installed(name)
+    if CPU in selected:
+        selected[CPU] = {"intra_op_num_threads": session.intra_op_num_threads, **selected[CPU]}
+    return Selection(selected, is_default)
 
 
 def _pair_up(
@@ -87,7 +125,7 @@ def _pair_up(
     return list(zip(names, options, strict=True))
 
 
-def _find(name: str) -> _Entry:
+def _check_installed(name: str) -> None:
     entry = _PROVIDERS.get(name)
     if entry is None:
         raise ProviderUnavailableError(
@@ -97,4 +135,3 @@ def _find(name: str) -> _Entry:
         raise ProviderUnavailableError(
             f"{name} is not in this wheel; uninstall it, and install {entry.wheels}"
         )
-    return entry

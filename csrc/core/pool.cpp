@@ -1,0 +1,114 @@
+#include "core/pool.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/error.h"
+#include "core/pages.h"
+
+namespace spokert {
+namespace {
+
+// AddressSanitizer sees an overrun or a stale pointer only if each tensor is its own allocation.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kReuseHostBlocks = false;
+#else
+constexpr bool kReuseHostBlocks = true;
+#endif
+
+constexpr size_t kCacheLine = 64;
+constexpr size_t kMaxIdleBlocks = 1024;  // bounds the search for one
+constexpr uint64_t kMaxIdleRuns = 64;
+constexpr size_t kMaxSize = SIZE_MAX / 4;
+
+// Rounds up to one of four sizes in each octave, so that blocks still fit when shapes vary a
+// little.
+size_t capacity_for(size_t size) {
+  const size_t octave = size_t{1} << (63 - __builtin_clzll(size));
+  const size_t step = std::max(octave / 4, kCacheLine);
+  return (size + step - 1) & ~(step - 1);
+}
+
+[[noreturn]] void out_of_memory(size_t size) {
+  Phrase::raise(SPK_EXECUTION_FAILED, {"out of memory: cannot allocate ", size >> 20, " MiB"});
+}
+
+Handle allocate_on_host(size_t size, size_t in_use) {
+  void* data = nullptr;
+  // Linux would promise more than it has, and kill the process when it is touched.
+  if (in_use + size > host_memory_size() || posix_memalign(&data, kCacheLine, size) != 0) {
+    out_of_memory(size);
+  }
+  prefer_huge_pages(data, size);
+  return {data, std::free};
+}
+
+}  // namespace
+
+Buffer Pool::acquire(size_t size) {
+  if (size == 0) return {};
+  if (size > kMaxSize) out_of_memory(size);
+  const size_t capacity = device_ || kReuseHostBlocks ? capacity_for(size) : size;
+  const std::lock_guard lock(mutex_);
+  Block* block = take_idle(capacity);
+  if (!block) block = allocate(capacity);
+  busy_bytes_ += block->capacity;
+  if (std::exchange(block->last_run, run_) != run_) run_bytes_ += block->capacity;
+  return Buffer(*block);
+}
+
+// The smallest that fits, up to twice the size; of equals, the likeliest to be in the cache.
+Block* Pool::take_idle(size_t capacity) {
+  auto best = idle_.end();
+  size_t smallest = 2 * capacity + 1;
+  for (auto block = idle_.end(); block != idle_.begin() && smallest != capacity;) {
+    const size_t offered = (*--block)->capacity;
+    if (offered < capacity || offered >= smallest) continue;
+    best = block;
+    smallest = offered;
+  }
+  if (best == idle_.end()) return nullptr;
+  Block* block = best->release();
+  idle_.erase(best);
+  idle_bytes_ -= block->capacity;
+  return block;
+}
+
+Block* Pool::allocate(size_t capacity) {
+  idle_.reserve(kMaxIdleBlocks + 1);  // so that giving a block back cannot fail
+  Handle memory = device_ ? device_->allocate(capacity) : allocate_on_host(capacity, busy_bytes_);
+  return new Block{*this, std::move(memory), capacity};
+}
+
+void Pool::give_back(Block* block) noexcept {
+  std::unique_ptr<Block> owned(block);
+  const std::lock_guard lock(mutex_);
+  busy_bytes_ -= block->capacity;
+  if (!device_ && !kReuseHostBlocks) return;
+  idle_bytes_ += block->capacity;
+  idle_.push_back(std::move(owned));
+  while (idle_bytes_ > allowance() || idle_.size() > kMaxIdleBlocks) free_oldest();
+}
+
+// Enough for runs of two shapes to alternate.
+size_t Pool::allowance() const { return 2 * std::max(run_bytes_, most_run_bytes_); }
+
+void Pool::free_oldest() {
+  idle_bytes_ -= idle_.front()->capacity;
+  idle_.erase(idle_.begin());
+}
+
+void Pool::end_run() {
+  const std::lock_guard lock(mutex_);
+  most_run_bytes_ = std::max(most_run_bytes_, std::exchange(run_bytes_, 0));
+  ++run_;
+  while (!idle_.empty() && idle_.front()->last_run + kMaxIdleRuns < run_) free_oldest();
+}
+
+void Pool::drain() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+  idle_bytes_ = run_bytes_ = most_run_bytes_ = 0;
+}
+
+}  // namespace spokert

@@ -1,0 +1,5 @@
+import sys
+
+from spokert.cli import main
+
+sys.exit(main())

@@ -1,0 +1,84 @@
+"""Compile an ONNX model to a plan, which opens fast and runs without onnx or Python."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spokert.errors import InvalidArgumentError, UnsupportedOperatorError
+from spokert.opening import PLAN_SUFFIX, is_plan_file, python_nodes
+from spokert.options import SessionOptions
+from spokert.providers.registry import CPU, select_providers
+from spokert.values import OPAQUE
+
+if TYPE_CHECKING:
+    from spokert.compiler.pipeline import Compilation
+
+_PROVIDER_SUFFIX = "ExecutionProvider"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="the .onnx file")
+    parser.add_argument(
+        "-o", "--output", type=Path, help=f"the plan (default: the model's path, as {PLAN_SUFFIX})"
+    )
+    parser.add_argument(
+        "--provider",
+        action="append",
+        type=lambda name: name.removesuffix(_PROVIDER_SUFFIX) + _PROVIDER_SUFFIX,
+        help="such as CUDA; repeat it, in order of preference (default: CPU). It needs no device",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from spokert.compiler.pipeline import compile_model  # --help need not wait for onnx.
+
+    model: Path = arguments.model
+    output: Path = arguments.output or model.parent / (model.stem + PLAN_SUFFIX)
+    _check_paths(model, output)
+    selection = select_providers(arguments.provider or [CPU], None, SessionOptions())
+    compiled = compile_model(model, selection.providers())
+    _check_needs_no_python(compiled)
+    _write_atomically(output, compiled.plan)
+    print(output)
+
+
+def _check_paths(model: Path, output: Path) -> None:
+    if not model.exists():
+        raise InvalidArgumentError(f"there is no file {model}")
+    if is_plan_file(model):
+        raise InvalidArgumentError(f"{model} is a plan already; pass the ONNX model")
+    if not output.parent.is_dir():
+        raise InvalidArgumentError(f"there is no folder {output.parent}; make it first")
+    if output.exists() and (not output.is_file() or output.samefile(model)):
+        raise InvalidArgumentError(f"the plan cannot replace {output}; name another file with -o")
+
+
+def _check_needs_no_python(compiled: "Compilation") -> None:
+    for provider, nodes in python_nodes(compiled).items():
+        raise UnsupportedOperatorError(
+            f"the plan cannot be saved, as these nodes need {provider}, which is written in "
+            f"Python: {', '.join(nodes)}. Open the model itself with InferenceSession"
+        )
+    graph = compiled.graph
+    for name in (*graph.inputs, *graph.outputs):
+        if graph.type_of(name).code == OPAQUE:
+            raise UnsupportedOperatorError(
+                f"the plan cannot be saved, as only Python can hold {name!r}, a "
+                f"{graph.type_of(name).name}. Open the model itself with InferenceSession"
+            )
+
+
+def _write_atomically(path: Path, content: memoryview) -> None:
+    """A session that has mapped the old file keeps it, and nobody sees half of the new one."""
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)

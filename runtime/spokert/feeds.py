@@ -1,0 +1,46 @@
+"""Turns what a caller gives as an input into an array, with no copy where it can."""
+
+from typing import Any
+
+import numpy as np
+
+from spokert.errors import InvalidArgumentError
+from spokert.values import Array, NativeArray, ValueType
+
+# DLPack's kDLCPU, kDLCUDAHost and kDLROCMHost.
+_HOST_DEVICES = (1, 3, 11)
+
+
+def convert_input(name: str, value: Any, declared: ValueType) -> NativeArray:
+    """Lists and numbers take the declared type, but an array is never cast."""
+    if declared.dtype is None:
+        return declared.to_native(value)
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+        value = _from_dlpack(name, value)
+    if isinstance(value, np.ndarray | np.generic) and not _has_type(value.dtype, declared):
+        raise InvalidArgumentError(
+            f"input {name!r} has type {value.dtype}, but the model expects {declared.dtype}"
+        )
+    if value is None:
+        raise InvalidArgumentError(f"input {name!r} is None, not a {declared.name}")
+    try:
+        return declared.to_native(np.asarray(value, declared.dtype))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidArgumentError(f"input {name!r} is not a {declared.name}: {error}") from None
+
+
+def _has_type(dtype: np.dtype[Any], declared: ValueType) -> bool:
+    return dtype == declared.dtype or (dtype.kind in "SU" and declared.name == "tensor(string)")
+
+
+def _from_dlpack(name: str, tensor: Any) -> Array:
+    try:
+        device = tensor.__dlpack_device__()[0] if hasattr(tensor, "__dlpack_device__") else None
+        if device is None or device in _HOST_DEVICES:
+            return np.from_dlpack(tensor)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"input {name!r} cannot be read by DLPack: {error}") from None
+    raise InvalidArgumentError(
+        f"input {name!r} is in the memory of a device (DLPack type {int(device)}), and spokert "
+        "takes inputs in host memory; copy it there first"
+    )

@@ -1,0 +1,87 @@
+"""Starts the executor, on a saved plan or on a model. Only a model needs onnx."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spokert import _native
+from spokert.errors import FallbackWarning
+from spokert.interface import Interface
+from spokert.options import SessionOptions
+from spokert.providers.registry import REFERENCE, Selection
+
+if TYPE_CHECKING:
+    from spokert.compiler.load import ModelSource
+    from spokert.compiler.pipeline import Compilation
+
+PLAN_MAGIC = b"SPKP"
+PLAN_SUFFIX = ".spk"
+
+
+@dataclass(frozen=True)
+class Opened:
+    executor: _native.Session
+    interface: Interface
+    providers: Sequence[str]
+
+
+def open_source(source: "ModelSource", selection: Selection, options: SessionOptions) -> Opened:
+    if isinstance(source, bytes) and source.startswith(PLAN_MAGIC):
+        return _open_plan(memoryview(source), selection)
+    if isinstance(source, str | os.PathLike) and is_plan_file(Path(source)):
+        Path(source).stat()  # A missing plan raises what a missing model does.
+        return _open_plan(os.fsencode(source), selection)
+    return _open_model(source, selection, options)
+
+
+def is_plan_file(path: Path) -> bool:
+    """The suffix counts too, so that damage to a plan's first bytes is reported as such."""
+    if path.suffix == PLAN_SUFFIX:
+        return True
+    try:
+        # Reading from a pipe would take the model's first bytes away.
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(PLAN_MAGIC)) == PLAN_MAGIC
+    except OSError:
+        return False
+
+
+def python_nodes(compiled: "Compilation") -> dict[str, list[str]]:
+    """The labels of the nodes that went to each provider that is written in Python."""
+    from spokert.providers.protocol import PythonProvider
+
+    labels: dict[str, list[str]] = {}
+    for part in compiled.partitions:
+        if isinstance(part.provider, PythonProvider):
+            labels.setdefault(part.provider.name, []).extend(node.label for node in part.nodes)
+    return labels
+
+
+def _open_plan(plan: memoryview | bytes, selection: Selection) -> Opened:
+    executor = _native.Session(plan, selection.tables())
+    inputs, outputs, _ = executor.info()
+    names = [name for name in selection.names if name != REFERENCE or not selection.is_default]
+    return Opened(executor, Interface.of_plan(inputs, outputs), names)
+
+
+def _open_model(source: "ModelSource", selection: Selection, options: SessionOptions) -> Opened:
+    from spokert.compiler.pipeline import compile_model
+
+    compiled = compile_model(source, selection.providers())
+    plan, tables, interface = compiled.plan, compiled.tables, Interface.of_graph(compiled.graph)
+    slow = python_nodes(compiled).get(REFERENCE) if selection.is_default else None
+    del compiled  # Its weights go before the providers make their own copies.
+    executor = _native.Session(plan, tables, consume=True)
+    if slow:
+        warnings.warn(
+            f"these nodes run on the slow {REFERENCE}: {', '.join(slow)}. "
+            "Pass `providers` to allow or forbid it",
+            FallbackWarning,
+            stacklevel=4,
+        )
+    return Opened(executor, interface, selection.names)
