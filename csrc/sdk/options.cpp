@@ -19,6 +19,11 @@ Options::Options(const SpkOption* options, size_t count, const std::vector<std::
   }
 }
 
+std::string Options::text(const std::string& key, const std::string& fallback) const {
+  const auto found = values_.find(key);
+  return found == values_.end() ? fallback : found->second;
+}
+
 int Options::non_negative_int(const std::string& key, int fallback) const {
   const auto found = values_.find(key);
   if (found == values_.end()) return fallback;

@@ -13,6 +13,7 @@ class Options {
  public:
   Options(const SpkOption* options, size_t count, const std::vector<std::string>& known);
 
+  std::string text(const std::string& key, const std::string& fallback) const;
   int non_negative_int(const std::string& key, int fallback) const;
 
  private:

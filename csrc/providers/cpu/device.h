@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "providers/cpu/thread_pool.h"
+#include "providers/cpu/weight_store.h"
 #include "sdk/kernel.h"
 
 namespace spokert {
@@ -22,7 +23,8 @@ struct Device {
   explicit Device(const Options& options);
 
   ThreadPool pool;
-  const simd::Kernels* simd = nullptr;  // those of the chosen instruction set
+  const simd::Kernels& simd;  // those of the chosen instruction set
+  WeightStore weights;
 };
 
 // operators/NAME.cpp defines `Operators NAME_operators()`. No two rows may accept the same node.

@@ -1,111 +1,146 @@
-// A blocked matrix product. Each block of Y is one task; its operands are packed into panels that
-// stay in cache, and multiplied a tile at a time in registers.
+// Cuts products into blocks that suit the caches and the threads.
 #include "providers/cpu/gemm.h"
 
 #include <algorithm>
-#include <cstring>
-#include <memory>
 
 #include "common/arithmetic.h"
+#include "providers/cpu/epilogue.h"
 
 namespace spokert::cpu {
 namespace {
 
-// SSE2 on x86-64 and NEON on aarch64. A tile takes twelve of these registers.
-using Vector = float __attribute__((vector_size(16)));
-constexpr int64_t kLanes = sizeof(Vector) / sizeof(float);
-constexpr int64_t kTileRows = 6, kTileVectors = 2, kTileColumns = kTileVectors * kLanes;
-constexpr int64_t kBlockRows = 96, kBlockColumns = 256, kBlockDepth = 256;
+// A tile's rows of A fit in the first cache. The second holds a block of B, and the next one.
+constexpr int64_t kMostDepth = 768, kBlockFloats = 32 * 1024;
+constexpr int64_t kMostRows = 240, kFewestRows = 48, kRowMultiple = 6;
+constexpr int64_t kBlocksPerThread = 8;
 
-// Rows of A or columns of B: lines that run along the depth, k.
-struct Lines {
-  const float* data;
-  int64_t count, line_stride, depth_stride;
+// The spans, cut and grouped into slices of about equal depth. There is always one.
+struct Slices {
+  struct Slice {
+    size_t first_span;
+    int64_t span_count, first_k, depth;
+  };
 
-  Lines slice(int64_t first, int64_t most) const {
-    return {data + first * line_stride, std::min(most, count - first), line_stride, depth_stride};
+  Slices(const std::vector<simd::Span>& whole, int64_t most_depth) : most(most_depth), slices(1) {
+    for (simd::Span span : whole) {
+      while (span.length > 0) {
+        if (slices.back().depth == most) {
+          slices.push_back({spans.size(), 0, slices.back().first_k + most, 0});
+        }
+        Slice& slice = slices.back();
+        const int64_t length = std::min(span.length, most - slice.depth);
+        spans.push_back({span.offset, length});
+        ++slice.span_count;
+        slice.depth += length;
+        span = {span.offset + length, span.length - length};
+      }
+    }
   }
+
+  int64_t most;
+  std::vector<simd::Span> spans;
+  std::vector<Slice> slices;
 };
 
-// Interleaves groups of kWidth lines, and pads the last group with zeros.
-template <int64_t kWidth>
-void pack(const Lines& lines, int64_t first_k, int64_t depth, float* panel) {
-  for (int64_t first = 0; first < lines.count; first += kWidth) {
-    const Lines group = lines.slice(first, kWidth);
-    for (int64_t k = first_k; k < first_k + depth; ++k, panel += kWidth) {
-      const float* from = group.data + k * group.depth_stride;
-      for (int64_t i = 0; i < kWidth; ++i) {
-        panel[i] = i < group.count ? from[i * group.line_stride] : 0;
+// The size of the fewest equal parts that are at most `most` long, in whole multiples.
+int64_t even_part(int64_t total, int64_t most, int64_t multiple) {
+  return round_up(divide_up(total, divide_up(total, most)), multiple);
+}
+
+class Blocks {
+ public:
+  Blocks(const Device& device, const Products& products)
+      : simd_(device.simd),
+        products_(products),
+        depth_(products.spans, even_part(std::max<int64_t>(products.b.depth, 1), kMostDepth, 16)) {
+    const int64_t width = simd_.panel_width;
+    columns_ = even_part(products.b.columns,
+                         std::max(kBlockFloats / depth_.most / width, int64_t{1}) * width, width);
+    rows_ = even_part(products.rows, kMostRows, kRowMultiple);
+    // Smaller blocks cost a little, and idle threads more.
+    const int64_t wanted = device.pool.size() > 1 ? device.pool.size() * kBlocksPerThread : 1;
+    while (count() < wanted && rows_ >= 2 * kFewestRows) {
+      rows_ = round_up(divide_up(rows_, 2), kRowMultiple);
+    }
+    while (count() < wanted && columns_ > width) columns_ = round_up(columns_ / 2, width);
+  }
+
+  int64_t count() const { return products_.count * down() * across(); }
+  int64_t cost() const { return rows_ * columns_ * depth_.most / simd_.lanes; }
+
+  void multiply(int64_t begin, int64_t end) const {
+    const float* starts[kMostRows];
+    for (int64_t index = begin; index < end; ++index) {
+      const Place here = place(index);
+      const int64_t rows = std::min(rows_, products_.rows - here.row);
+      if (index == begin || here.column == 0) {
+        products_.find_rows(here.matrix, here.row, rows, starts);
       }
+      multiply_block(here, starts, rows, panels_of(place((index + 1) % count())));
     }
   }
-}
 
-using Tile = float[kTileRows][kTileColumns];
-
-void multiply_tile(const float* a, const float* b, int64_t depth, Tile& tile) {
-  Vector sums[kTileRows][kTileVectors] = {};
-  for (int64_t k = 0; k < depth; ++k, a += kTileRows, b += kTileColumns) {
-    for (int64_t v = 0; v < kTileVectors; ++v) {
-      Vector columns;
-      std::memcpy(&columns, b + v * kLanes, sizeof columns);
-      for (int64_t row = 0; row < kTileRows; ++row) sums[row][v] += a[row] * columns;
-    }
-  }
-  std::memcpy(tile, sums, sizeof sums);
-}
-
-void accumulate_block(const ops::Gemm& gemm, const Lines& a, const Lines& b, float* y) {
-  const auto panel_for = [&](const Lines& lines, int64_t width) {
-    const int64_t size = divide_up(lines.count, width) * width * std::min(gemm.k, kBlockDepth);
-    return std::unique_ptr<float[]>(new float[size]);
+ private:
+  struct Place {
+    int64_t matrix, row, column;
   };
-  const auto a_panel = panel_for(a, kTileRows), b_panel = panel_for(b, kTileColumns);
-  for (int64_t first_k = 0; first_k < gemm.k; first_k += kBlockDepth) {
-    const int64_t depth = std::min(kBlockDepth, gemm.k - first_k);
-    pack<kTileRows>(a, first_k, depth, a_panel.get());
-    pack<kTileColumns>(b, first_k, depth, b_panel.get());
-    for (int64_t column = 0; column < b.count; column += kTileColumns) {
-      for (int64_t row = 0; row < a.count; row += kTileRows) {
-        Tile tile;
-        multiply_tile(&a_panel[row * depth], &b_panel[column * depth], depth, tile);
-        for (int64_t i = 0; i < std::min(kTileRows, a.count - row); ++i) {
-          for (int64_t j = 0; j < std::min(kTileColumns, b.count - column); ++j) {
-            y[(row + i) * gemm.n + column + j] += gemm.alpha * tile[i][j];
-          }
-        }
-      }
+
+  int64_t down() const { return divide_up(products_.rows, rows_); }
+  int64_t across() const { return divide_up(products_.b.columns, columns_); }
+
+  Place place(int64_t index) const {
+    const int64_t band = index / across();
+    return {band / down(), band % down() * rows_, index % across() * columns_};
+  }
+
+  const float* panels_of(const Place& at) const {
+    const Panels& b = products_.b;
+    const int64_t matrix = products_.b_index ? products_.b_index(at.matrix) : at.matrix;
+    return b.data + matrix * b.matrix_stride + at.column * b.depth;
+  }
+
+  void multiply_block(const Place& at, const float* const* starts, int64_t rows,
+                      const float* next_panels) const {
+    const Products& all = products_;
+    const int64_t corner = at.matrix * all.y_matrix_stride + at.row * all.y_row_stride + at.column;
+    const float* panels = panels_of(at);
+    const int64_t width = std::min(simd_.panel_width, all.b.columns - at.column);
+    float* y = all.y + corner;
+    simd::Epilogue epilogue = advanced(all.epilogue, at.matrix * all.b.columns + at.column, corner);
+    for (const Slices::Slice& slice : depth_.slices) {
+      const bool is_last = &slice == &depth_.slices.back();
+      epilogue.activation = is_last ? all.epilogue.activation : simd::Activation{};
+      const float* upcoming =
+          is_last ? next_panels : panels + (slice.first_k + slice.depth) * width;
+      simd_.multiply({starts, rows, depth_.spans.data() + slice.first_span, slice.span_count,
+                      panels, std::min(columns_, all.b.columns - at.column), all.b.depth,
+                      slice.first_k, slice.depth, upcoming, y, all.y_row_stride, epilogue});
+      epilogue = {nullptr, y, {}};  // The next slice adds to this one.
     }
   }
-}
 
-Lines rows_of(const float* a, const ops::Gemm& gemm) {
-  return gemm.transpose_a ? Lines{a, gemm.m, 1, gemm.m} : Lines{a, gemm.m, gemm.k, 1};
-}
-
-Lines columns_of(const float* b, const ops::Gemm& gemm) {
-  return gemm.transpose_b ? Lines{b, gemm.n, gemm.k, 1} : Lines{b, gemm.n, 1, gemm.n};
-}
+  const simd::Kernels& simd_;
+  const Products& products_;
+  const Slices depth_;
+  int64_t rows_, columns_;
+};
 
 }  // namespace
 
-void accumulate_products(ThreadPool& pool, const ops::Gemm& gemm, const ops::Broadcast& batch,
-                         const float* a, const float* b, float* y) {
-  if (gemm.k == 0) return;
-  const int64_t across = divide_up(gemm.n, kBlockColumns);
-  const int64_t per_matrix = divide_up(gemm.m, kBlockRows) * across;
-  const int64_t cost = std::min(gemm.m, kBlockRows) * std::min(gemm.n, kBlockColumns) * gemm.k;
-  pool.for_ranges(batch.count * per_matrix, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin; block < end; ++block) {
-      const int64_t matrix = block / per_matrix;
-      const int64_t row = block % per_matrix / across * kBlockRows;
-      const int64_t column = block % across * kBlockColumns;
-      const auto [in_a, in_b] = batch.offsets(matrix);
-      accumulate_block(gemm, rows_of(a + in_a * gemm.m * gemm.k, gemm).slice(row, kBlockRows),
-                       columns_of(b + in_b * gemm.k * gemm.n, gemm).slice(column, kBlockColumns),
-                       y + (matrix * gemm.m + row) * gemm.n + column);
+void multiply(Device& device, const Products& products) {
+  if (products.count == 0 || products.rows == 0 || products.b.columns == 0) return;
+  const Blocks blocks(device, products);
+  device.pool.for_ranges(blocks.count(), blocks.cost(),
+                         [&](int64_t begin, int64_t end) { blocks.multiply(begin, end); });
+}
+
+decltype(Products::find_rows) dense_rows(const float* a, int64_t row_stride,
+                                         int64_t matrix_stride) {
+  return [=](int64_t matrix, int64_t first, int64_t count, const float** starts) {
+    for (int64_t i = 0; i < count; ++i) {
+      starts[i] = a + matrix * matrix_stride + (first + i) * row_stride;
     }
-  });
+  };
 }
 
 }  // namespace spokert::cpu

@@ -1,5 +1,6 @@
 // The CPU provider's table.
 #include "providers/cpu/device.h"
+#include "providers/cpu/instruction_set.h"
 #include "sdk/provider_table.h"
 #include "spokert/spokert.h"
 
@@ -9,14 +10,17 @@
 namespace spokert::cpu {
 
 constexpr const char* kThreadsOption = "intra_op_num_threads";
+constexpr const char* kInstructionsOption = "instruction_set";
 
-Device::Device(const Options& options) : pool(options.non_negative_int(kThreadsOption, 0)) {}
+Device::Device(const Options& options)
+    : pool(options.non_negative_int(kThreadsOption, 0)),
+      simd(kernels_for(options.text(kInstructionsOption, "auto"))) {}
 
 }  // namespace spokert::cpu
 
 const SpkProvider* spk_cpu_provider() {
   using namespace spokert::cpu;
-  static const spokert::ProviderTable<Device> table("CPUExecutionProvider", {kThreadsOption},
-                                                    all_operators());
+  static const spokert::ProviderTable<Device> table(
+      "CPUExecutionProvider", {kThreadsOption, kInstructionsOption}, all_operators());
   return table.get();
 }

@@ -1,0 +1,142 @@
+// Elementwise functions, each within a few units in the last place of 1 or of its result.
+#pragma once
+
+#include "providers/cpu/simd/kernels.h"
+#include "providers/cpu/simd/vector.h"
+
+namespace spokert::cpu::simd {
+namespace {
+
+// The coefficient of the highest power comes first.
+template <typename... Rest>
+SPK_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
+  Vector sum = splat(first);
+  ((sum = sum * x + rest), ...);
+  return sum;
+}
+
+// exp(x) = (1 + excess) * 2^exponent.
+struct Exponential {
+  Vector excess;
+  Integers exponent;
+};
+
+SPK_INLINE Exponential split_exp(Vector x) {
+  constexpr float kRounder = 3 << 22;  // A sum with this has no fraction.
+  const Vector shifted = x * 1.442695041f + kRounder;
+  const Vector n = shifted - kRounder;
+  const Vector r = x - n * 0.693359375f + n * 2.12194440e-4f;  // ln 2, in two parts
+  const Vector tail =
+      polynomial(r, 1.393343379e-3f, 8.363182205e-3f, 4.166646687e-2f, 1.666657696e-1f, 0.5f);
+  return {tail * r * r + r, Integers(Bits(shifted) - Bits(splat(kRounder)))};
+}
+
+SPK_INLINE Vector power_of_two(Integers n) { return Vector((Bits(n) + 127) << 23); }
+
+SPK_INLINE Vector exp(Vector x) {
+  const auto [excess, n] = split_exp(clamp(x, -104, 89));
+  // In two steps, so that the result can overflow or be subnormal.
+  return (1 + excess) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+}
+
+// For x <= 0. A result near the subnormal range, where arithmetic is slow, is zero.
+SPK_INLINE Vector exp_of_negative(Vector x) {
+  constexpr float kLowest = -80;
+  const auto [excess, n] = split_exp(at_least(x, splat(kLowest)));
+  return x < kLowest ? Vector{} : (1 + excess) * power_of_two(n);
+}
+
+SPK_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exp_of_negative(-magnitude(x));
+  return (x < 0 ? small : splat(1)) / (1 + small);
+}
+
+SPK_INLINE Vector tanh(Vector x) {
+  const auto [excess, n] = split_exp(2 * clamp(x, -10, 10));
+  const Vector scale = power_of_two(n), expm1 = excess * scale + (scale - 1);
+  return expm1 / (expm1 + 2);
+}
+
+// A minimax rational function, up to where erf rounds to 1.
+SPK_INLINE Vector erf(Vector x) {
+  const Vector t = x * x;
+  const Vector above = polynomial(t, 2.050087263e-6f, 2.848832051e-4f, 3.765629672e-3f,
+                                  5.274876036e-2f, 1.904067374e-1f, 1.128379146f);
+  const Vector below = polynomial(t, 3.809174097e-5f, 1.162539015e-3f, 1.496924090e-2f,
+                                  1.141092253e-1f, 5.020763182e-1f, 1.0f);
+  return clamp(t > 3.92f * 3.92f ? x : x * above / below, -1, 1);
+}
+
+void activate(const Activation& activation, const float* x, int64_t count, float* y) {
+  const float alpha = activation.alpha, beta = activation.beta;
+  const auto apply = [&](auto function) { map(x, count, y, function); };
+  switch (activation.kind) {
+    case Activation::kNone:
+      if (x != y) apply([](Vector v) { return v; });
+      return;
+    case Activation::kClip:
+      return apply([=](Vector v) { return clamp(v, alpha, beta); });
+    case Activation::kLeakyRelu:
+      return apply([=](Vector v) { return v < 0 ? v * alpha : v; });
+    case Activation::kSigmoid:
+      return apply([](Vector v) { return sigmoid(v); });
+    case Activation::kTanh:
+      return apply([](Vector v) { return tanh(v); });
+    case Activation::kGelu:
+      return apply([](Vector v) { return 0.5f * v * (1 + erf(v * 0.7071067812f)); });
+    case Activation::kGeluTanh:  // (1 + tanh(u)) / 2 is sigmoid(2u).
+      return apply(
+          [](Vector v) { return v * sigmoid(v * (1.595769122f + 0.0713548163f * v * v)); });
+    case Activation::kHardSigmoid:
+      return apply([=](Vector v) { return clamp(v * alpha + beta, 0, 1); });
+    case Activation::kHardSwish:
+      return apply([](Vector v) { return v * clamp(v * (1.0f / 6) + 0.5f, 0, 1); });
+    case Activation::kSwish:
+      return apply([=](Vector v) { return v * sigmoid(v * alpha); });
+    case Activation::kErf:
+      return apply([](Vector v) { return erf(v); });
+    case Activation::kExp:
+      return apply([](Vector v) { return exp(v); });
+  }
+}
+
+// An epilogue in two steps: what is cheap happens in registers, and any other activation while the
+// results are in the nearest cache.
+class Finisher {
+ public:
+  explicit Finisher(const Epilogue& epilogue)
+      : epilogue_(epilogue),
+        clips_(epilogue.activation.kind == Activation::kClip),
+        low_(clips_ ? epilogue.activation.alpha : -kInfinity),
+        high_(clips_ ? epilogue.activation.beta : kInfinity) {}
+
+  SPK_INLINE Vector bias(int64_t column) const {
+    return epilogue_.bias ? load(epilogue_.bias + column) : Vector{};
+  }
+
+  SPK_INLINE void write(Vector biased, float* y, int64_t at) const {
+    if (epilogue_.residual) biased += load(epilogue_.residual + at);
+    store(y + at, clamp(biased, low_, high_));
+  }
+
+  // For the first `count` lanes of a sum that has no bias yet.
+  void write_part(Vector sum, int64_t count, int64_t column, float* y, int64_t at) const {
+    if (epilogue_.bias) sum += load_part(epilogue_.bias + column, count);
+    if (epilogue_.residual) sum += load_part(epilogue_.residual + at, count);
+    store_part(y + at, clamp(sum, low_, high_), count);
+  }
+
+  SPK_INLINE void complete(float* y, int64_t count) const {
+    if (!clips_ && epilogue_.activation.kind != Activation::kNone) {
+      activate(epilogue_.activation, y, count, y);
+    }
+  }
+
+ private:
+  const Epilogue epilogue_;
+  const bool clips_;
+  const float low_, high_;
+};
+
+}  // namespace
+}  // namespace spokert::cpu::simd

@@ -1,0 +1,106 @@
+// The float32 loops that are compiled once for each instruction set.
+//
+// Only plain data crosses this interface. An inline function that both sides used would be compiled
+// for each instruction set, and the linker might keep a copy that the CPU cannot run.
+#pragma once
+
+#include <cstdint>
+
+namespace spokert::cpu::simd {
+
+struct Activation {
+  enum Kind {
+    kNone,
+    kClip,
+    kLeakyRelu,
+    kSigmoid,
+    kTanh,
+    kGelu,
+    kGeluTanh,
+    kHardSigmoid,
+    kHardSwish,
+    kSwish,
+    kErf,
+    kExp
+  };
+  Kind kind;
+  float alpha, beta;  // ONNX's; for kClip, the bounds
+};
+
+// Makes a result activation(sum + bias + residual). Either pointer may be null.
+struct Epilogue {
+  const float* bias;      // one for each column or channel
+  const float* residual;  // laid out as the result is
+  Activation activation;
+};
+
+// A stretch of a row of A. A convolution's row is one for each line of its window.
+struct Span {
+  int64_t offset, length;
+};
+
+// Some rows of A times some panels of B, over part of their depth. A panel is `panel_width`
+// columns, row-major. The last may be narrower, and is padded with zeros to whole vectors.
+struct Block {
+  const float* const* rows;
+  int64_t row_count;
+  const Span* spans;
+  int64_t span_count;
+  const float* panels;
+  int64_t columns, panel_depth;
+  int64_t first_k, depth;  // the rows of each panel that the spans meet
+  const float* upcoming;   // the same place in the panels that come next, to be prefetched
+  float* y;
+  int64_t y_stride;
+  Epilogue epilogue;
+};
+
+// Neighbouring output pixels, channels-last, whose windows have the same taps inside the input.
+struct Run {
+  struct Tap {
+    int64_t weight, input;  // offsets
+  };
+  const float* x;
+  const Tap* taps;
+  int64_t tap_count, pixels, pixel_stride, channels;
+  float* y;
+};
+
+// Winograd's F(m x m, 3 x 3) turns a tile of (m + 2)^2 pixels into as many planes, `plane` apart.
+struct Winograd {
+  // `taps` is nine planes of `count` weights, a multiple of `lanes`.
+  void (*weights)(const float* taps, int64_t count, float* planes, int64_t plane);
+  void (*input)(const float* const* pixels, int64_t channels, float* planes, int64_t plane);
+  // Writes the first `rows` x `columns` pixels of the tile.
+  void (*output)(const float* planes, int64_t plane, int64_t channels, const Epilogue& epilogue,
+                 int64_t rows, int64_t columns, int64_t row_stride, float* y);
+};
+
+struct Kernels {
+  int64_t lanes, panel_width;
+
+  void (*multiply)(const Block& block);
+  // y[i] = x . b[i], for `count` rows of b.
+  void (*dot)(const float* x, const float* b, int64_t depth, int64_t count, float* y);
+  Winograd winograd2, winograd4;  // for at least `lanes` channels
+
+  void (*depthwise)(const Run& run, const float* weights, const Epilogue& epilogue);
+  void (*window_max)(const Run& run);
+  void (*window_sum)(const Run& run, float scale);
+
+  // In these, y may be x.
+  void (*activate)(const Activation& activation, const float* x, int64_t count, float* y);
+  void (*softmax)(const float* x, int64_t count, float* y);
+  void (*log_softmax)(const float* x, int64_t count, float* y);
+
+  struct Moments {
+    float mean, inverse_deviation;
+  };
+  // y = (x - mean) * inverse_deviation * scale + bias. Either of the last two may be null.
+  Moments (*normalize)(const float* x, int64_t count, float epsilon, const float* scale,
+                       const float* bias, float* y);
+};
+
+extern const Kernels kBaseline, kAvx2, kAvx512;
+
+}  // namespace spokert::cpu::simd

@@ -1,0 +1,13 @@
+// The kernels of one instruction set. CMake gives its name, its lanes and its flags.
+#include "providers/cpu/simd/products.h"
+#include "providers/cpu/simd/rows.h"
+#include "providers/cpu/simd/windows.h"
+#include "providers/cpu/simd/winograd.h"
+
+namespace spokert::cpu::simd {
+
+constexpr Kernels SPOKERT_LEVEL{
+    kLanes,     kPanelWidth, multiply, dot,     kWinograd<Two>, kWinograd<Four>, depthwise,
+    window_max, window_sum,  activate, softmax, log_softmax,    normalize};
+
+}  // namespace spokert::cpu::simd

@@ -1,0 +1,78 @@
+// Softmax and layer normalisation of one contiguous row.
+#pragma once
+
+#include "providers/cpu/simd/activations.h"
+
+namespace spokert::cpu::simd {
+namespace {
+
+// The sum of term(x[i]), which is also stored if `y` is given. term(neutral) must be zero. Partial
+// sums meet in double precision, so that a long row loses no more than a short one.
+template <typename Term>
+SPK_INLINE float sum_row(const float* x, int64_t count, float neutral, float* y, Term term) {
+  constexpr int64_t kPart = 64 * kLanes;
+  const int64_t whole = count - count % kLanes;
+  double total = 0;
+  for (int64_t first = 0; first < whole; first += kPart) {
+    Vector sum{};
+    for (int64_t i = first; i < least(first + kPart, whole); i += kLanes) {
+      const Vector value = term(load(x + i));
+      if (y) store(y + i, value);
+      sum += value;
+    }
+    total += sum_of(sum);
+  }
+  if (whole < count) {
+    const Vector value = term(load_part(x + whole, count - whole, neutral));
+    if (y) store_part(y + whole, value, count - whole);
+    total += sum_of(value);
+  }
+  return static_cast<float>(total);
+}
+
+SPK_INLINE float largest_of(const float* x, int64_t count) {
+  Vector largest = count < kLanes ? load_part(x, count, -kInfinity) : load(x);
+  if (count > kLanes) {
+    cover(count, kLanes, [&](int64_t i) { largest = at_least(largest, load(x + i)); });
+  }
+  return fold(largest, [](Vector a, Vector b) { return at_least(a, b); });
+}
+
+SPK_INLINE float sum_of_powers(const float* x, int64_t count, float largest, float* y) {
+  return sum_row(x, count, -kInfinity, y, [=](Vector v) { return exp_of_negative(v - largest); });
+}
+
+void softmax(const float* x, int64_t count, float* y) {
+  const float scale = 1 / sum_of_powers(x, count, largest_of(x, count), y);
+  map(y, count, y, [=](Vector v) { return v * scale; });
+}
+
+void log_softmax(const float* x, int64_t count, float* y) {
+  const float largest = largest_of(x, count);
+  const float log_sum = __builtin_logf(sum_of_powers(x, count, largest, nullptr));
+  map(x, count, y, [=](Vector v) { return v - largest - log_sum; });
+}
+
+Kernels::Moments normalize(const float* x, int64_t count, float epsilon, const float* scale,
+                           const float* bias, float* y) {
+  const float mean = sum_row(x, count, 0, nullptr, [](Vector v) { return v; }) / count;
+  const auto square = [=](Vector v) { return (v - mean) * (v - mean); };
+  const float inverse =
+      1 / __builtin_sqrtf(sum_row(x, count, mean, nullptr, square) / count + epsilon);
+  const auto finish = [=](int64_t i, auto read) {
+    Vector v = (read(x + i) - mean) * inverse;
+    if (scale) v *= read(scale + i);
+    return bias ? v + read(bias + i) : v;
+  };
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    store(y + i, finish(i, [](const float* from) { return load(from); }));
+  }
+  if (const int64_t rest = count - i) {
+    store_part(y + i, finish(i, [=](const float* from) { return load_part(from, rest); }), rest);
+  }
+  return {mean, inverse};
+}
+
+}  // namespace
+}  // namespace spokert::cpu::simd
