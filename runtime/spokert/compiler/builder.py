@@ -9,7 +9,7 @@ import onnx
 from onnx import helper
 
 from spokert.compiler.graph import Graph, Node, type_of_array
-from spokert.compiler.inference import infer_node, version_of
+from spokert.compiler.inference import infer_node, merge_types, version_of
 from spokert.compiler.memory import detach, evict
 from spokert.values import Array
 
@@ -37,17 +37,27 @@ class Builder:
     def declare(self, name: str, declared: onnx.TypeProto) -> None:
         self._types[name] = declared
 
+    def refine(self, name: str, found: onnx.TypeProto) -> None:
+        """Add to what is known of a value's type."""
+        self._types[name] = merge_types(self._types.get(name), found)
+
+    def element_type(self, name: str) -> int:
+        """As ONNX numbers them; 0 if it is unknown, or the value is no tensor."""
+        return int(self._types.get(name, onnx.TypeProto()).tensor_type.elem_type)
+
     def value(self, hint: str, like: str, shape: Sequence[int | str | None] | None = None) -> str:
         """A fresh name for a tensor that has the element type of `like`, and this shape."""
         name = self.fresh(hint)
-        element_type = self._types.get(like, onnx.TypeProto()).tensor_type.elem_type
-        self.declare(name, helper.make_tensor_type_proto(element_type, shape))
+        self.declare(name, helper.make_tensor_type_proto(self.element_type(like), shape))
         return name
 
     def define(self, name: str, array: Array) -> None:
         """Make a value a constant. The pass drops the node that computed it."""
         self._initializers[name] = array
         self.declare(name, type_of_array(array))
+
+    def undefine(self, name: str) -> None:
+        self._initializers.pop(name, None)
 
     def constant(self, array: Array, hint: str = "constant") -> str:
         name = self.fresh(hint)
@@ -85,13 +95,19 @@ class Builder:
         proto.attribute.extend(
             helper.make_attribute(key, value) for key, value in values.items() if value is not None
         )
-        node = Node(proto, version_of(proto, OPSETS))
+        node = self.adopt(proto)
         self.infer(node)
         return node
 
+    @staticmethod
+    def adopt(proto: onnx.NodeProto) -> Node:
+        """A new node, whose outputs already have their types."""
+        return Node(proto, version_of(proto, OPSETS), opsets=OPSETS)
+
     def infer(self, node: Node) -> None:
         """Add to the types of the node's outputs what follows from those of its inputs."""
-        self._types.update(infer_node(node, self.graph))
+        for name, found in infer_node(node, self.graph).items():
+            self.refine(name, found)
 
     def finish(self, nodes: Iterable[Node]) -> Graph:
         return replace(self.graph, nodes=tuple(nodes))

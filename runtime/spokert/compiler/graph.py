@@ -1,12 +1,14 @@
 """The graph that the compiler's stages hand to one another."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import onnx
 from onnx import helper
 
+from spokert.compiler.tensors import native_attributes
 from spokert.values import Array, ValueType
 
 
@@ -15,8 +17,15 @@ class Node:
     proto: onnx.NodeProto
     version: int
     """The opset in which this meaning of the operator appeared."""
-    bodies: Mapping[str, "Graph"] = field(default_factory=dict)
+    bodies: Mapping[str, "Body"] = field(default_factory=dict)
     """Those of an If or a Loop that the executor runs, by attribute. `proto` then has none."""
+    opsets: Mapping[str, int] | None = None
+    """Those of a node that the compiler made. The model's own nodes have the graph's."""
+
+    @property
+    def operator(self) -> str:
+        """Such as `Conv`, or `spokert.Conv` outside ONNX's own domain."""
+        return ".".join(filter(None, (self.proto.domain, self.proto.op_type)))
 
     @property
     def name(self) -> str:
@@ -25,8 +34,15 @@ class Node:
 
     @property
     def label(self) -> str:
-        operator = ".".join(filter(None, (self.proto.domain, self.proto.op_type)))
-        return f"{operator} node {self.name!r}"
+        return f"{self.operator} node {self.name!r}"
+
+    def attribute(self, name: str, default: object = None) -> Any:
+        given = (helper.get_attribute_value(a) for a in self.proto.attribute if a.name == name)
+        return next(given, default)
+
+    @cached_property
+    def native_attributes(self) -> dict[str, Array] | None:
+        return native_attributes(self.proto)
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -34,9 +50,25 @@ class Node:
         captured = (name for body in self.bodies.values() for name in body.captured)
         return tuple(dict.fromkeys((*_reads(self.proto), *captured)))
 
-    @property
+    @cached_property
     def writes(self) -> tuple[str, ...]:
         return tuple(filter(None, self.proto.output))
+
+
+@dataclass(frozen=True)
+class Body:
+    """Names are unique across scopes, so its types and constants stand in the model's graph."""
+
+    nodes: tuple[Node, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+    @property
+    def captured(self) -> tuple[str, ...]:
+        """The values that it uses but neither computes nor takes as inputs."""
+        own = {*self.inputs, *(name for node in self.nodes for name in node.writes)}
+        used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
+        return tuple(name for name in dict.fromkeys(used) if name not in own)
 
 
 @dataclass(frozen=True)
@@ -49,13 +81,16 @@ class Graph:
     """Constants, and the defaults of inputs."""
     types: Mapping[str, onnx.TypeProto]
     opsets: Mapping[str, int]
+    promised: Mapping[str, onnx.TypeProto] = field(default_factory=dict)
+    """The outputs' shapes as the model gives them. Users see these, but they may be stale."""
 
-    @property
-    def captured(self) -> tuple[str, ...]:
-        """The values that it uses but neither computes nor takes as inputs."""
-        own = {*self.inputs, *(name for node in self.nodes for name in node.writes)}
-        used = (*(name for node in self.nodes for name in node.reads), *self.outputs)
-        return tuple(name for name in dict.fromkeys(used) if name not in own)
+    def scope(self, body: Body) -> "Graph":
+        """The body as a graph. The model's inputs stay inputs, lest a default seem constant."""
+        inputs = (*body.inputs, *self.inputs)
+        return replace(self, nodes=body.nodes, inputs=inputs, outputs=body.outputs)
+
+    def constant(self, name: str) -> Array | None:
+        return self.initializers[name] if self.is_constant(name) else None
 
     def is_constant(self, name: str) -> bool:
         return name in self.initializers and name not in self.inputs

@@ -31,7 +31,7 @@ def version_of(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> int:
 
 
 def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
-    """What is known of each output afterwards. A node that breaks the rules teaches nothing."""
+    """A node that breaks the rules teaches nothing."""
     schema = schema_of(node)
     if schema is None or node.bodies or any(name not in graph.types for name in node.reads):
         return {}
@@ -40,25 +40,28 @@ def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
         for name in node.reads
         if graph.is_constant(name) and graph.initializers[name].size <= LARGEST_SHAPE_TENSOR
     }
-    types = {name: graph.types[name] for name in node.reads} | {"": onnx.TypeProto()}
-    opsets = [helper.make_opsetid(domain, opset) for domain, opset in graph.opsets.items()]
+    types = {name: graph.types[name] for name in node.reads}
+    opsets = [helper.make_opsetid(*entry) for entry in (node.opsets or graph.opsets).items()]
     try:
         found = shape_inference.infer_node_outputs(
             schema, node.proto, types, data, opset_imports=opsets
         )
     except (checker.ValidationError, shape_inference.InferenceError, ValueError):
         return {}
-    return {name: _merge(graph.types.get(name), new) for name, new in found.items() if name}
+    return {name: new for name, new in found.items() if name}
 
 
-def _merge(old: onnx.TypeProto | None, new: onnx.TypeProto) -> onnx.TypeProto:
+def merge_types(old: onnx.TypeProto | None, new: onnx.TypeProto) -> onnx.TypeProto:
+    """All that two true descriptions of one value say."""
     if old is None or old.WhichOneof("value") is None:
         return new
-    if not new.tensor_type.HasField("shape"):
+    if old == new or not new.tensor_type.HasField("shape"):
         return old
-    known, found = old.tensor_type.shape.dim, new.tensor_type.shape.dim
+    merged = onnx.TypeProto()
+    merged.CopyFrom(new)
+    known, found = old.tensor_type.shape.dim, merged.tensor_type.shape.dim
     if len(known) == len(found):
         for before, after in zip(known, found, strict=True):
             if not after.HasField("dim_value") and before.WhichOneof("value"):
                 after.CopyFrom(before)
-    return new
+    return merged

@@ -57,10 +57,12 @@ def _to_graph(model: onnx.ModelProto) -> Graph:
     _check_order(nodes, {value.name for value in inputs} | set(initializers), outputs)
 
     types = _infer_types(outline)
-    types |= {v.name: v.type for v in model.graph.output if v.type.tensor_type.HasField("shape")}
+    promised = {v.name: v.type for v in model.graph.output if v.type.tensor_type.HasField("shape")}
     types |= {name: type_of_array(array) for name, array in initializers.items()}
     types |= {value.name: value.type for value in inputs}
-    return Graph(nodes, tuple(v.name for v in inputs), outputs, initializers, types, opsets)
+    return Graph(
+        nodes, tuple(v.name for v in inputs), outputs, initializers, types, opsets, promised
+    )
 
 
 def _outline(

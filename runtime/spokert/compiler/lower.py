@@ -8,9 +8,8 @@ import numpy as np
 
 from spokert import _native
 from spokert.compiler.graph import Graph, Node
-from spokert.compiler.partition import Partition
-from spokert.compiler.plan import Step
-from spokert.compiler.tensors import native_attributes
+from spokert.compiler.partition import ControlFlow, Partition
+from spokert.compiler.plan import Body, Step
 from spokert.errors import ExecutionError
 from spokert.providers.native import NativeProvider
 from spokert.providers.protocol import Provider, PythonProvider
@@ -26,40 +25,56 @@ class Program:
     """The C table and the options of each provider."""
 
 
-def lower(graph: Graph, partitions: Sequence[Partition], providers: Sequence[Provider]) -> Program:
-    last_reader = {n: i for i, part in enumerate(partitions) for x in part.nodes for n in x.reads}
-    last_reader |= dict.fromkeys(graph.outputs, len(partitions))
-
-    steps: list[Step] = []
+def lower(
+    graph: Graph, parts: Sequence[Partition | ControlFlow], providers: Sequence[Provider]
+) -> Program:
     functions: dict[str, list[_NativeFunction]] = {}
-    for position, part in enumerate(partitions):
-        provider = part.provider
-        if isinstance(provider, PythonProvider):
-            written = [name for node in part.nodes for name in node.writes]
-            outputs = [name for name in written if last_reader.get(name, position) > position]
-            subgraph = _cut_out(graph, part.nodes, outputs)
-            compiled = functions.setdefault(provider.name, [])
-            steps.append(_partition_step(provider, subgraph, len(compiled)))
-            compiled.append(_compile(provider, subgraph))
-        else:
-            steps += (_node_step(provider, node) for node in part.nodes)
-
+    steps = _steps(graph, parts, functions)
     tables = [(p.table, p.options) for p in providers if isinstance(p, NativeProvider)]
     tables += [(_native.Provider.from_python(name, own), {}) for name, own in functions.items()]
     return Program(steps, tables)
 
 
-def _node_step(provider: Provider, node: Node) -> Step:
+def _steps(
+    graph: Graph,
+    parts: Sequence[Partition | ControlFlow],
+    functions: dict[str, list[_NativeFunction]],
+) -> list[Step]:
+    """The steps of one scope. Adds to each Python provider's list of compiled partitions."""
+    last_reader = {n: i for i, part in enumerate(parts) for x in part.nodes for n in x.reads}
+    last_reader |= dict.fromkeys(graph.outputs, len(parts))
+
+    steps: list[Step] = []
+    for position, part in enumerate(parts):
+        if isinstance(part, ControlFlow):
+            bodies = {
+                key: Body(b.inputs, b.outputs, _steps(graph.scope(b), part.bodies[key], functions))
+                for key, b in part.node.bodies.items()
+            }
+            steps.append(replace(_node_step("", part.node), bodies=bodies))
+        elif isinstance(part.provider, PythonProvider):
+            written = [name for node in part.nodes for name in node.writes]
+            outputs = [name for name in written if last_reader.get(name, position) > position]
+            subgraph = _cut_out(graph, part.nodes, outputs)
+            compiled = functions.setdefault(part.provider.name, [])
+            steps.append(_partition_step(part.provider, subgraph, len(compiled)))
+            compiled.append(_compile(part.provider, subgraph))
+        else:
+            steps += (_node_step(part.provider.name, node) for node in part.nodes)
+    return steps
+
+
+def _node_step(provider: str, node: Node) -> Step:
     proto = node.proto
     return Step(
         name=node.name,
-        provider=provider.name,
+        provider=provider,
         domain=proto.domain,
         op_type=proto.op_type,
         version=node.version,
         inputs=tuple(proto.input),
         outputs=tuple(proto.output),
-        attributes=native_attributes(proto) or {},
+        attributes=node.native_attributes or {},
     )
 
 

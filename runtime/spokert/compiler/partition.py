@@ -1,12 +1,12 @@
 """Gives each node to the first provider that accepts it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from spokert.compiler.graph import Graph, Node
 from spokert.errors import UnsupportedOperatorError
-from spokert.providers.protocol import Provider
+from spokert.providers.protocol import Provider, PythonProvider
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,66 @@ class Partition:
     nodes: tuple[Node, ...]
 
 
-def partition(graph: Graph, providers: Sequence[Provider]) -> list[Partition]:
-    def provider_for(node: Node) -> Provider:
-        for provider in providers:
-            if provider.accepts(node, graph):
-                return provider
-        types = ", ".join(graph.type_of(name).name for name in node.reads)
-        raise UnsupportedOperatorError(
-            f"{node.label} (version {node.version}, inputs [{types}]) is not supported by "
-            + " or ".join(provider.name for provider in providers)
-        )
+@dataclass(frozen=True)
+class ControlFlow:
+    """An If or a Loop, which the executor runs itself, and the parts of each of its bodies."""
 
-    return [Partition(owner, tuple(nodes)) for owner, nodes in groupby(graph.nodes, provider_for)]
+    node: Node
+    bodies: Mapping[str, Sequence["Partition | ControlFlow"]]
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return (self.node,)
+
+
+def takes(provider: Provider, node: Node, graph: Graph) -> bool:
+    # A Python provider reads its nodes as ONNX in the model's opsets, which made ones are not.
+    if node.bodies or (node.opsets is not None and isinstance(provider, PythonProvider)):
+        return False
+    return provider.accepts(node, graph)
+
+
+def partition(graph: Graph, providers: Sequence[Provider]) -> list[Partition | ControlFlow]:
+    def provider_for(node: Node) -> Provider | None:
+        provider = next((each for each in providers if takes(each, node, graph)), None)
+        if provider is None and not node.bodies:
+            raise unsupported(node, graph, providers)
+        return provider
+
+    def control_flow(node: Node) -> ControlFlow:
+        bodies = {key: partition(graph.scope(b), providers) for key, b in node.bodies.items()}
+        return ControlFlow(node, bodies)
+
+    parts: list[Partition | ControlFlow] = []
+    for owner, group in groupby(graph.nodes, provider_for):
+        nodes = tuple(group)
+        parts += [Partition(owner, nodes)] if owner else map(control_flow, nodes)
+    return parts
+
+
+def flatten(parts: Sequence[Partition | ControlFlow]) -> list[Partition]:
+    """The partitions of every scope."""
+    partitions = []
+    for part in parts:
+        if isinstance(part, Partition):
+            partitions.append(part)
+        else:
+            partitions += flatten([inner for body in part.bodies.values() for inner in body])
+    return partitions
+
+
+def unsupported(
+    node: Node, graph: Graph, providers: Sequence[Provider], cause: Node | None = None
+) -> UnsupportedOperatorError:
+    """`cause` is the inner node that stood in the way of a rewrite."""
+
+    def signature(of: Node) -> str:
+        types = ", ".join(graph.type_of(name).name for name in of.reads)
+        return f"(version {of.version}, inputs [{types}])"
+
+    names = " or ".join(provider.name for provider in providers)
+    message = f"{node.label} {signature(node)} is not supported by {names}"
+    if cause:
+        message += f"; it needs {cause.operator if cause.name == node.name else cause.label}"
+        message += f" {signature(cause)}"
+    return UnsupportedOperatorError(message)

@@ -1,51 +1,94 @@
-"""Rewrites of the graph that leave its results unchanged."""
+"""Rewrites of the whole graph that leave its results unchanged."""
 
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
+from spokert.compiler.graph import Body, Graph, Node, subgraphs
+from spokert.compiler.inference import LARGEST_SHAPE_TENSOR
+from spokert.compiler.scopes import rename
 
-from spokert.compiler.graph import Graph, type_of_array
-from spokert.compiler.tensors import read_attribute
-from spokert.errors import InvalidModelError
+_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 
 
-def lift_constants(graph: Graph) -> Graph:
-    """Turn Constant nodes into initializers, so that no provider has to run them."""
-    nodes, lifted = [], {}
-    for node in graph.nodes:
-        if (node.proto.domain, node.proto.op_type) != ("", "Constant"):
-            nodes.append(node)
+def is_pure(node: Node) -> bool:
+    """Whether the same inputs are known to give the same outputs."""
+    return node.proto.domain in {"", "spokert"} and not node.proto.op_type.startswith(_RANDOM)
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """The nodes, and those of their bodies."""
+    for node in nodes:
+        for body in node.bodies.values():
+            yield from walk(body.nodes)
+        yield node
+
+
+def needed_nodes(nodes: Sequence[Node], outputs: Iterable[str]) -> list[Node]:
+    needed, kept = set(outputs), []
+    for node in reversed(nodes):
+        if needed.isdisjoint(node.writes):
             continue
-        values = [read_attribute(attribute) for attribute in node.proto.attribute]
-        if len(values) != 1 or (array := values[0]) is None:
-            raise InvalidModelError(f"{node.label} must have exactly one value")
-        if array.dtype.kind == "S":
-            array = np.char.decode(array, "utf-8").astype(object)
-        lifted[node.proto.output[0]] = array
-    return replace(
-        graph,
-        nodes=tuple(nodes),
-        initializers={**graph.initializers, **lifted},
-        types={**graph.types, **{name: type_of_array(array) for name, array in lifted.items()}},
-    )
+        bodies = {
+            key: replace(body, nodes=tuple(needed_nodes(body.nodes, body.outputs)))
+            for key, body in node.bodies.items()
+        }
+        kept.append(replace(node, bodies=bodies) if bodies else node)
+        needed.update(kept[-1].reads)
+    return kept[::-1]
 
 
 def drop_unused(graph: Graph) -> Graph:
     """Remove the nodes and constants on which no output depends."""
-    needed = {*graph.inputs, *graph.outputs}
-    nodes = []
-    for node in reversed(graph.nodes):
-        if needed.intersection(node.writes):
-            nodes.append(node)
-            needed.update(node.reads)
+    nodes = needed_nodes(graph.nodes, graph.outputs)
+    needed = {*graph.inputs, *graph.outputs, *(name for node in nodes for name in node.reads)}
     initializers = {name: array for name, array in graph.initializers.items() if name in needed}
-    return replace(graph, nodes=tuple(reversed(nodes)), initializers=initializers)
+    return replace(graph, nodes=tuple(nodes), initializers=initializers)
 
 
-PASSES = (lift_constants, drop_unused)
+def merge_duplicates(graph: Graph) -> Graph:
+    """Compute each common subexpression once."""
+    first: dict[Hashable, Node] = {}
+    aliases: dict[str, str] = {}
+    outputs, nodes = set(graph.outputs), []
+    for given in graph.nodes:
+        node = rename(given, aliases)
+        mergeable = is_pure(node) and not node.bodies and not any(subgraphs(node.proto))
+        twin = first.setdefault(_expression(node, graph), node) if mergeable else node
+        if twin is node or not outputs.isdisjoint(node.writes):
+            nodes.append(node)
+        else:
+            aliases.update(zip(node.writes, twin.writes, strict=True))
+    return replace(graph, nodes=tuple(nodes))
 
 
-def simplify(graph: Graph) -> Graph:
-    for rewrite in PASSES:
-        graph = rewrite(graph)
-    return graph
+def in_every_scope(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
+    """Apply a pass to each body, from the innermost out, and then to the graph."""
+    nodes = []
+    for node in graph.nodes:
+        bodies = {}
+        for key, body in node.bodies.items():
+            inner = in_every_scope(graph.scope(body), rewrite)
+            bodies[key] = Body(inner.nodes, body.inputs, inner.outputs)
+            graph = replace(
+                graph,
+                types={**graph.types, **inner.types},
+                initializers={**graph.initializers, **inner.initializers},
+            )
+        nodes.append(replace(node, bodies=bodies) if bodies else node)
+    return rewrite(replace(graph, nodes=tuple(nodes)))
+
+
+def _expression(node: Node, graph: Graph) -> Hashable:
+    def operand(name: str) -> Hashable:
+        array = graph.constant(name)
+        if array is None or array.size > LARGEST_SHAPE_TENSOR or array.dtype.hasobject:
+            return name
+        return array.dtype, array.shape, array.tobytes()
+
+    return (
+        node.operator,
+        node.version,
+        tuple(map(operand, node.proto.input)),
+        tuple(map(bool, node.proto.output)),
+        frozenset(attribute.SerializeToString() for attribute in node.proto.attribute),
+    )

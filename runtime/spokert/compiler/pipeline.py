@@ -1,14 +1,15 @@
 """The compiler's stages, in order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spokert import _native
 from spokert.compiler.graph import Graph
+from spokert.compiler.legalize import legalize
 from spokert.compiler.load import ModelSource, load
 from spokert.compiler.lower import lower
-from spokert.compiler.partition import Partition, partition
-from spokert.compiler.passes import simplify
+from spokert.compiler.partition import Partition, flatten, partition
+from spokert.compiler.passes import drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
 from spokert.providers.protocol import Provider
 
@@ -23,7 +24,18 @@ class Compilation:
 
 
 def compile_model(source: ModelSource, providers: Sequence[Provider]) -> Compilation:
-    graph = simplify(load(source))
-    partitions = partition(graph, providers)
-    program = lower(graph, partitions, providers)
-    return Compilation(write_plan(graph, program.steps), program.providers, graph, partitions)
+    graph = legalize(load(source), providers)
+    graph = in_every_scope(graph, merge_duplicates)
+    graph = drop_unused(graph)
+    parts = partition(graph, providers)
+    program = lower(graph, parts, providers)
+    graph = replace(graph, types={**graph.types, **graph.promised})
+    plan = write_plan(graph, program.steps)
+    return Compilation(plan, program.providers, _interface(graph), flatten(parts))
+
+
+def _interface(graph: Graph) -> Graph:
+    """Without the weights, which the plan has now."""
+    names = graph.initializers.keys() & {*graph.inputs, *graph.outputs}
+    # Copies, because a session must not depend on the model's file.
+    return replace(graph, initializers={name: graph.initializers[name].copy() for name in names})

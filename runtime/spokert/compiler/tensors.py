@@ -33,6 +33,11 @@ def read_sparse_tensor(tensor: onnx.SparseTensorProto) -> Array:
     return dense.reshape(tuple(tensor.dims))
 
 
+def read_initializers(graph: onnx.GraphProto) -> dict[str, Array]:
+    dense = {tensor.name: read_tensor(tensor) for tensor in graph.initializer}
+    return dense | {t.values.name: read_sparse_tensor(t) for t in graph.sparse_initializer}
+
+
 def read_attribute(attribute: AttributeProto) -> Array | None:
     """Return None for a graph or a type, which has no such form."""
     value = helper.get_attribute_value(attribute)

@@ -2,7 +2,6 @@
 
 from spokert import _native
 from spokert.compiler.graph import Graph, Node
-from spokert.compiler.tensors import native_attributes
 from spokert.providers.protocol import Provider, ProviderOptions
 from spokert.values import ABSENT, tagged
 
@@ -19,7 +18,7 @@ class NativeProvider(Provider):
             return (declared.code, declared.native_shape) if name else (ABSENT, [])
 
         proto = node.proto
-        attributes = native_attributes(proto)
+        attributes = node.native_attributes
         return attributes is not None and self.table.accepts(
             proto.domain,
             proto.op_type,

@@ -1,0 +1,145 @@
+"""The registry of lowering rules, and what a rule builds its nodes with."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from spokert.compiler.builder import Builder
+from spokert.compiler.graph import Body, Node
+from spokert.compiler.passes import needed_nodes
+from spokert.compiler.scopes import rename
+
+_T = TypeVar("_T")
+Operand: TypeAlias = str | int | Sequence[int]
+"""A value's name, which is empty for an input that is left out, or an int64 constant."""
+
+
+class InapplicableError(Exception):
+    """The rule cannot express this node."""
+
+
+class Emitter:
+    """Collects the nodes that stand for one node."""
+
+    def __init__(self, node: Node, builder: Builder, producers: Mapping[str, Node]) -> None:
+        self.node = node
+        self.builder = builder
+        self.graph = builder.graph
+        self.producers = producers
+        """The node that wrote each earlier value, before any rewriting."""
+        self.nodes: list[Node] = []
+
+    def inputs(self, count: int) -> list[str]:
+        """The node's inputs, with empty names for those that it leaves out."""
+        return [*self.node.proto.input, *[""] * count][:count]
+
+    def wants(self, output: int) -> bool:
+        return any(self.node.proto.output[output : output + 1])
+
+    def __call__(self, op_type: str, *inputs: Operand, **attributes: Any) -> str:
+        """Add a node of ONNX's with one output, and return that."""
+        return self.several(op_type, inputs, 1, **attributes)[0]
+
+    def several(
+        self, op_type: str, inputs: Iterable[Operand], count: int, **attributes: Any
+    ) -> list[str]:
+        outputs = [self.builder.fresh(op_type) for _ in range(count)]
+        names = [self._name(operand) for operand in inputs]
+        node = self.builder.node(op_type, names, outputs, name=self.node.name, **attributes)
+        self.nodes.append(node)
+        return outputs
+
+    def loop(self, trips: str, initial: Sequence[str], body: Body) -> list[str]:
+        """Add a Loop with no condition, and return its final and then its stacked values."""
+        outputs = [self.builder.value("Loop", result) for result in body.outputs[1:]]
+        proto = onnx.NodeProto(
+            op_type="Loop", input=[trips, "", *initial], output=outputs, name=self.node.name
+        )
+        self.nodes.append(replace(self.builder.adopt(proto), bodies={"body": body}))
+        return outputs
+
+    def nested(self) -> "Emitter":
+        """An emitter for the nodes of a body."""
+        return Emitter(self.node, self.builder, self.producers)
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        return require(self.graph.type_of(name).dtype)
+
+    def rank(self, name: str) -> int | None:
+        shape = self.graph.type_of(name).shape
+        return None if shape is None else len(shape)
+
+    def scalar(self, value: float, like: str) -> str:
+        return self.builder.constant(np.array(value).astype(self.dtype(like)))
+
+    def cast(self, name: str, to: int) -> str:
+        return name if self.builder.element_type(name) == to else self("Cast", name, to=to)
+
+    def cast_like(self, name: str, like: str) -> str:
+        return self.cast(name, require(self.builder.element_type(like) or None))
+
+    def filled(self, shape: str, value: float, dtype: np.dtype[Any]) -> str:
+        fill = numpy_helper.from_array(np.array([value], dtype))
+        return self("ConstantOfShape", shape, value=fill)
+
+    def extent(self, name: str, axis: int) -> str:
+        """As a scalar."""
+        return self("Gather", self("Shape", name), axis)
+
+    def _name(self, operand: Operand) -> str:
+        if isinstance(operand, str):
+            return operand
+        return self.builder.constant(np.array(operand, np.int64))
+
+
+_Rule: TypeAlias = Callable[[Emitter], str | Sequence[str]]
+_RULES: dict[str, tuple[int, _Rule]] = {}
+
+
+def rule(*operators: str, since: int = 1) -> Callable[[_Rule], _Rule]:
+    """Register a function that returns the values of a node's outputs."""
+
+    def register(function: _Rule) -> _Rule:
+        _RULES.update(dict.fromkeys(operators, (since, function)))
+        return function
+
+    return register
+
+
+def require(value: _T | None) -> _T:
+    """Give up on the node unless this is known."""
+    if value is None:
+        raise InapplicableError
+    return value
+
+
+def apply_rule(node: Node, builder: Builder, producers: Mapping[str, Node]) -> list[Node] | None:
+    since, function = _RULES.get(node.operator, (0, None))
+    if function is None or node.version < since:
+        return None
+    emit = Emitter(node, builder, producers)
+    try:
+        results = function(emit)
+    except InapplicableError:
+        return None
+    results = [results] if isinstance(results, str) else results
+    if any(node.proto.output[len(results) :]):
+        return None
+    return needed_nodes(_bind(emit, results), node.writes)
+
+
+def _bind(emit: Emitter, results: Sequence[str]) -> list[Node]:
+    """The emitted nodes, with the results under the names of the node's outputs."""
+    written = {name for node in emit.nodes for name in node.writes}
+    names: dict[str, str] = {}
+    for result, output in zip(results, emit.node.proto.output, strict=False):
+        if output:
+            is_free = result in written and result not in names
+            source = result if is_free else emit("Identity", result)
+            names[source] = output
+            emit.builder.refine(output, emit.graph.types.get(source, onnx.TypeProto()))
+    return [rename(node, names) for node in emit.nodes]

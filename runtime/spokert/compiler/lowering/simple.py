@@ -1,0 +1,41 @@
+"""Operators that are a few others in disguise."""
+
+import numpy as np
+
+from spokert.compiler.lowering.rules import Emitter, InapplicableError, require, rule
+
+
+@rule("CastLike")
+def cast_like(emit: Emitter) -> str:
+    x, like = emit.inputs(2)
+    to = require(emit.builder.element_type(like) or None)
+    # Its attributes concern only float8 types, which no native provider has.
+    return emit("Cast", x, to=to)
+
+
+@rule("Dropout", since=7)
+def dropout(emit: Emitter) -> list[str]:
+    x, ratio, training = emit.inputs(3)
+    is_training = training and require(emit.graph.constant(training)).any()
+    if is_training and (not ratio or require(emit.graph.constant(ratio)).any()):
+        raise InapplicableError
+    if not emit.wants(1):
+        return [x]
+    dtype = np.dtype(bool) if emit.node.version >= 10 else emit.dtype(x)
+    return [x, emit.filled(emit("Shape", x), 1, dtype)]
+
+
+@rule("Hardmax")
+def hardmax(emit: Emitter) -> str:
+    [x] = emit.inputs(1)
+    if emit.node.version >= 13:
+        return _mark_maxima(emit, x, emit.node.attribute("axis", -1))
+    rows = emit("Flatten", x, axis=emit.node.attribute("axis", 1))
+    return emit("Reshape", _mark_maxima(emit, rows, 1), emit("Shape", x), allowzero=1)
+
+
+def _mark_maxima(emit: Emitter, x: str, axis: int) -> str:
+    first = emit("ArgMax", x, axis=axis)
+    zeros = emit.filled(emit("Shape", x), 0, emit.dtype(x))
+    ones = emit.filled(emit("Shape", first), 1, emit.dtype(x))
+    return emit("ScatterElements", zeros, first, ones, axis=axis)
