@@ -19,9 +19,7 @@ function(spokert_simd_level name lanes)
   add_library(spokert_${name} STATIC simd/level.cpp)
   target_include_directories(spokert_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(spokert_${name} PRIVATE SPOKERT_LEVEL=k${name} SPOKERT_LANES=${lanes})
-  # Without -fno-tree-ter, GCC reorders an unrolled loop and spills its sums from the registers.
-  target_compile_options(spokert_${name} PRIVATE -ffp-contract=fast -fno-tree-vectorize
-    -fno-tree-ter ${ARGN})
+  target_compile_options(spokert_${name} PRIVATE -ffp-contract=fast -fno-tree-vectorize ${ARGN})
   target_link_libraries(spokert_cpu PUBLIC spokert_${name})
 endfunction()
 

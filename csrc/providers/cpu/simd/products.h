@@ -12,6 +12,17 @@ constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 // The steps along the depth for each prefetch.
 constexpr int kStride = kLanes == 16 ? 2 : 4;
 
+// sum += a * b. Left to itself, GCC lets sums wander between registers, and then spills some.
+SPK_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
+#ifdef __FMA__
+  Vector result = sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
+  sum = result;
+#else
+  sum += a * b;
+#endif
+}
+
 struct Tile {
   const Block& block;
   const Finisher& finisher;
@@ -38,7 +49,7 @@ void multiply_tile(const Tile& tile) {
       SPK_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = load(b + v * kLanes);
       SPK_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vector factor = splat(a[r][k]);
-        SPK_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += factor * columns[v];
+        SPK_UNROLL for (int v = 0; v < kVectors; ++v) accumulate(sums[r][v], factor, columns[v]);
       }
       b += kVectors * kLanes;
     };

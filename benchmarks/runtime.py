@@ -1,0 +1,142 @@
+"""spokert's CPU provider beside onnxruntime's: latency, peak memory and time to the first result.
+
+Each runtime has a process of its own. The two take turns, so that a machine whose speed drifts
+treats them alike.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from networks import NETWORKS, Feed
+
+OURS, PEER = "spokert", "onnxruntime"
+THREADS = (1, 2)
+TURN_SECONDS = 0.3
+# Both runtimes' threads spin for a while after a run.
+REST_SECONDS = 0.1
+
+_opened: tuple[Any, Feed]
+
+
+def open_and_run(runtime: str, model: Path, network: str, threads: int) -> float:
+    """The seconds from a path to the first result. The runtime's own import is not counted."""
+    global _opened
+    module, feed = importlib.import_module(runtime), NETWORKS[network].feed()
+    start = time.perf_counter()
+    options = module.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = module.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session.run(None, feed)
+    _opened = session, feed
+    return time.perf_counter() - start
+
+
+def take_turn() -> list[float]:
+    session, feed = _opened
+    session.run(None, feed)
+    times: list[float] = []
+    while sum(times) < TURN_SECONDS:
+        start = time.perf_counter()
+        session.run(None, feed)
+        times.append(time.perf_counter() - start)
+    time.sleep(REST_SECONDS)
+    return times
+
+
+def peak_megabytes() -> float:
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024 / 1e6
+
+
+def new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def latencies(network: str, threads: int, turns: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {OURS: [], PEER: []}
+    with ExitStack() as stack:
+        processes = {runtime: stack.enter_context(new_process()) for runtime in times}
+        for runtime, process in processes.items():
+            process.submit(
+                open_and_run, runtime, NETWORKS[network].path(), network, threads
+            ).result()
+        for _ in range(turns):
+            for runtime, process in processes.items():
+                times[runtime] += process.submit(take_turn).result()
+    return {runtime: 1e3 * statistics.median(each) for runtime, each in times.items()}
+
+
+def start_once(runtime: str, model: Path, network: str) -> tuple[float, float]:
+    with new_process() as process:
+        seconds = process.submit(open_and_run, runtime, model, network, max(THREADS)).result()
+        process.submit(take_turn).result()
+        return 1e3 * seconds, process.submit(peak_megabytes).result()
+
+
+def beside(ours: float, peers: float, digits: int = 0) -> str:
+    return f"{ours:.{digits}f} / {peers:.{digits}f} = {ours / peers:.2f}"
+
+
+def latency_cells(network: str, turns: int) -> Iterator[str]:
+    for threads in THREADS:
+        medians = latencies(network, threads, turns)
+        yield beside(medians[OURS], medians[PEER], digits=1)
+
+
+def start_cells(network: str, starts: int) -> Iterator[str]:
+    model = NETWORKS[network].path()
+    with tempfile.TemporaryDirectory() as folder:
+        plan = Path(folder, "model.spk")
+        command = [sys.executable, "-m", OURS, "compile", str(model), "-o", str(plan)]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        ways = [(OURS, model), (OURS, plan), (PEER, model)]
+        rounds = [[start_once(*way, network) for way in ways] for _ in range(starts)]
+    for measure in (0, 1):
+        *ours, peers = (
+            statistics.median(start[measure] for start in way) for way in zip(*rounds, strict=True)
+        )
+        yield from (beside(each, peers) for each in ours)
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", metavar="NETWORK", help=", ".join(NETWORKS))
+    parser.add_argument("--turns", type=int, default=7, help="of each runtime, for latency")
+    parser.add_argument("--starts", type=int, default=3, help="for the first result and memory")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.networks) - set(NETWORKS):
+        parser.error(f"no network {sorted(unknown)}; there are {list(NETWORKS)}")
+
+    print(f"Each cell is {OURS} / {PEER} {version(PEER)}.\n")
+    heads = ["Network", *(f"Latency at {threads}, ms" for threads in THREADS)]
+    heads += [
+        f"{measure} from the {source}, {unit}"
+        for measure, unit in (("First result", "ms"), ("Peak", "MB"))
+        for source in ("model", "plan")
+    ]
+    print_row(heads)
+    print_row(["---"] * len(heads))
+    for network in arguments.networks or NETWORKS:
+        cells = [*latency_cells(network, arguments.turns), *start_cells(network, arguments.starts)]
+        print_row([network, *cells])
+
+
+if __name__ == "__main__":
+    main()
