@@ -2,6 +2,7 @@
 // starts from `kEmpty`, and `merge`s in the `lift` of each. Partial results may be merged too.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "providers/cpu/scalar.h"
@@ -72,5 +73,24 @@ struct LogSumExp {
   }
   static double value(State total) { return total.largest + std::log(total.scaled_sum); }
 };
+
+// Merges `length` elements into `total`. The compiler may not reorder a floating sum, so the
+// independent lanes are spelled out.
+template <typename Fold, typename T, typename State = typename Fold::State>
+State fold_run(State total, const T* x, int64_t length) {
+  constexpr int64_t kLanes = 16;
+  int64_t done = 0;
+  if (std::is_same_v<T, float> && length >= 2 * kLanes) {
+    State lanes[kLanes];
+    std::fill_n(lanes, kLanes, Fold::kEmpty);
+    for (; done + kLanes <= length; done += kLanes) {
+      for (int64_t i = 0; i < kLanes; ++i)
+        lanes[i] = Fold::merge(lanes[i], Fold::lift(x[done + i]));
+    }
+    for (const State& lane : lanes) total = Fold::merge(total, lane);
+  }
+  for (; done < length; ++done) total = Fold::merge(total, Fold::lift(x[done]));
+  return total;
+}
 
 }  // namespace spokert::cpu::folds

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/arithmetic.h"
+
 namespace spokert::cpu {
 namespace {
 
@@ -91,7 +93,7 @@ class Cursor {
     for (size_t axis = 0; axis < axes.rank; ++axis) position_[axis] = 0;
     int64_t stride = 1;
     for (size_t axis = 0; piece > 0; stride *= axes.axes[axis++].extent) {
-      const int64_t steps = (axes.axes[axis].extent + step(axis) - 1) / step(axis);
+      const int64_t steps = divide_up(axes.axes[axis].extent, step(axis));
       move(axis, piece % steps * step(axis));
       in_result += position_[axis] * stride;
       piece /= steps;
@@ -142,8 +144,8 @@ class Mapping {
   }
 
   void run(ThreadPool& pool) const {
-    int64_t pieces = (axes_.axes[0].extent + full_.columns - 1) / full_.columns *
-                     ((axes_.axes[1].extent + full_.rows - 1) / full_.rows);
+    int64_t pieces = divide_up(axes_.axes[0].extent, full_.columns) *
+                     divide_up(axes_.axes[1].extent, full_.rows);
     for (size_t axis = 2; axis < axes_.rank; ++axis) pieces *= axes_.axes[axis].extent;
     if (pieces == 1) return run_pieces(0, 1);
     pool.for_ranges(pieces, full_.size() * loop_.cost,

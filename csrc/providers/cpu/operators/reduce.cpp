@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/arithmetic.h"
 #include "providers/cpu/convert.h"
 #include "providers/cpu/device.h"
 #include "providers/cpu/folds.h"
@@ -37,26 +38,8 @@ void reduce(ThreadPool& pool, const Reducer& reducer, const ops::ReduceLayout& l
         at += count;
       }
     };
-    pool.for_ranges((total + grain - 1) / grain, grain * layout.reduced.count(), tiles);
+    pool.for_ranges(divide_up(total, grain), grain * layout.reduced.count(), tiles);
   });
-}
-
-// The compiler may not reorder a floating sum, so the independent lanes are spelled out.
-template <typename Fold, typename T, typename State = typename Fold::State>
-State fold_run(State total, const T* x, int64_t length) {
-  constexpr int64_t kLanes = 16;
-  int64_t done = 0;
-  if (std::is_same_v<T, float> && length >= 2 * kLanes) {
-    State lanes[kLanes];
-    std::fill_n(lanes, kLanes, Fold::kEmpty);
-    for (; done + kLanes <= length; done += kLanes) {
-      for (int64_t i = 0; i < kLanes; ++i)
-        lanes[i] = Fold::merge(lanes[i], Fold::lift(x[done + i]));
-    }
-    for (const State& lane : lanes) total = Fold::merge(total, lane);
-  }
-  for (; done < length; ++done) total = Fold::merge(total, Fold::lift(x[done]));
-  return total;
 }
 
 // Out of line, because operators that differ only in their last step share it.
@@ -70,7 +53,8 @@ template <typename Fold, typename T, typename State = typename Fold::State>
     const T* first = x + layout.reduced.offset(run);
     if (stride == 1) {
       for (int64_t i = 0; i < count; ++i) {
-        totals[i] = fold_run<Fold>(totals[i], first + i * layout.kept.innermost.stride, length);
+        totals[i] =
+            folds::fold_run<Fold>(totals[i], first + i * layout.kept.innermost.stride, length);
       }
       continue;
     }
