@@ -1,50 +1,31 @@
 """Reads and checks an ONNX model, and works out the type of each value."""
 
-import os
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import checker, defs, helper, inliner, shape_inference
 
 from spokert.compiler.graph import Graph, Node, subgraphs, type_of_array
-from spokert.compiler.tensors import read_sparse_tensor, read_tensor
-from spokert.errors import InvalidArgumentError, InvalidModelError
+from spokert.compiler.inference import LARGEST_SHAPE_TENSOR, find_schema
+from spokert.compiler.source import ModelSource, read_model
+from spokert.errors import InvalidModelError
 from spokert.values import Array
-
-ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 
 # Before this IR version every initializer had to be listed as an input, and was still a constant.
 _IR_WITH_INPUT_DEFAULTS = 4
-# Inference reads the values of tensors that hold shapes and axes. Larger ones are weights.
-_LARGEST_SHAPE_TENSOR = 128
 
 
 def load(source: ModelSource) -> Graph:
     try:
-        return _to_graph(_parse(source))
+        return _to_graph(*read_model(source))
     except (DecodeError, checker.ValidationError, shape_inference.InferenceError) as error:
         raise InvalidModelError(f"not a valid ONNX model: {str(error).strip()}") from None
 
 
-def _parse(source: ModelSource) -> onnx.ModelProto:
-    if isinstance(source, onnx.ModelProto):
-        return source
-    if isinstance(source, bytes):
-        return onnx.load_model_from_string(source)
-    if isinstance(source, str | os.PathLike):
-        return onnx.load_model(source, format="protobuf")
-    raise InvalidArgumentError(
-        f"the model must be a path, bytes or a ModelProto, not {type(source).__name__}"
-    )
-
-
-def _to_graph(model: onnx.ModelProto) -> Graph:
+def _to_graph(model: onnx.ModelProto, initializers: Mapping[str, Array]) -> Graph:
     if not model.graph.output:
         raise InvalidModelError("not a valid ONNX model: it has no outputs")
-    initializers = {tensor.name: read_tensor(tensor) for tensor in model.graph.initializer}
-    initializers |= {t.values.name: read_sparse_tensor(t) for t in model.graph.sparse_initializer}
     has_defaults = model.ir_version >= _IR_WITH_INPUT_DEFAULTS
     inputs = [v for v in model.graph.input if has_defaults or v.name not in initializers]
 
@@ -86,18 +67,43 @@ def _outline(
     for name, array in initializers.items():
         if name in declared:
             continue
-        if array.size <= _LARGEST_SHAPE_TENSOR:
+        if array.size <= LARGEST_SHAPE_TENSOR:
             graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         else:
             graph.input.append(helper.make_value_info(name, type_of_array(array)))
-    # Shapes that an exporter recorded go stale when someone makes an input dynamic.
-    for value in (*graph.value_info, *graph.output):
-        if value.type.HasField("tensor_type"):
-            value.type.tensor_type.ClearField("shape")
-    for entry in (*outline.opset_import, *graph.node):
+    _forget_shapes((*graph.value_info, *graph.output))
+    for entry in outline.opset_import:
         if entry.domain == "ai.onnx":
             entry.domain = ""
+    _normalize(graph.node)
     return outline
+
+
+def _normalize(nodes: Iterable[onnx.NodeProto]) -> None:
+    for node in nodes:
+        if node.domain == "ai.onnx":
+            node.domain = ""
+        for graph in subgraphs(node):
+            _forget_shapes(graph.value_info)
+            if node.op_type == "Loop":
+                # What it carries may change size. What it stacks needs a shape for zero trips.
+                _forget_extents((*graph.input, *graph.output[: len(node.input) - 1]))
+            else:
+                _forget_shapes((*graph.input, *graph.output))
+            _normalize(graph.node)
+
+
+def _forget_shapes(values: Iterable[onnx.ValueInfoProto]) -> None:
+    """Shapes that an exporter recorded go stale when someone makes an input dynamic."""
+    for value in values:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
+
+
+def _forget_extents(values: Iterable[onnx.ValueInfoProto]) -> None:
+    for value in values:
+        for dimension in value.type.tensor_type.shape.dim:
+            dimension.Clear()
 
 
 def _opsets(model: onnx.ModelProto) -> dict[str, int]:
@@ -113,9 +119,8 @@ def _opsets(model: onnx.ModelProto) -> dict[str, int]:
 def _to_node(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> Node:
     if proto.domain not in opsets:
         raise InvalidModelError(f"the model imports no opset for {Node(proto, 0).label}")
-    try:
-        schema = defs.get_schema(proto.op_type, opsets[proto.domain], proto.domain)
-    except defs.SchemaError:
+    schema = find_schema(proto.op_type, opsets[proto.domain], proto.domain)
+    if schema is None:
         return Node(proto, opsets[proto.domain])  # A provider may know it.
     # Out of its graph, the checker would take a subgraph's outer names for undefined ones.
     if not any(subgraphs(proto)):
@@ -148,5 +153,7 @@ def _infer_types(outline: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
         for dimension in value.type.tensor_type.shape.dim:
             if dimension.dim_value < 0:
                 dimension.ClearField("dim_value")
-    graph = shape_inference.infer_shapes(outline, check_type=True, strict_mode=True).graph
+    # A branch that these shapes never take need not make sense for them.
+    is_strict = not any(graph for node in outline.graph.node for graph in subgraphs(node))
+    graph = shape_inference.infer_shapes(outline, check_type=True, strict_mode=is_strict).graph
     return {value.name: value.type for value in (*graph.value_info, *graph.output)}

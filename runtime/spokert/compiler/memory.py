@@ -1,6 +1,7 @@
 """Keeps weights from being resident twice while a model is compiled."""
 
 import mmap
+from pathlib import Path
 
 import numpy as np
 
@@ -8,10 +9,33 @@ from spokert.values import Array
 
 # Less than this is not worth a system call.
 _LARGE = 1 << 16
+_CHUNK = 1 << 23
 
 
 class MappedFile(mmap.mmap):
     """A read-only mapping, whose pages come back from the file whenever they are read."""
+
+
+def map_file(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        try:
+            return memoryview(MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ))
+        except (OSError, ValueError):  # It is empty, or a pipe.
+            return memoryview(file.read())
+
+
+def move(source: Array, target: Array) -> None:
+    """Copy an array, evicting each part of it as soon as it has been read."""
+    if source.nbytes < _LARGE:
+        target[...] = source
+        return
+    # In the order of the source's memory, which a transposed view does not have.
+    order = sorted(range(source.ndim), key=lambda i: (source.shape[i] == 1, -source.strides[i]))
+    source, target = source.transpose(order), target.transpose(order)
+    rows = max(1, len(source) * _CHUNK // source.nbytes)
+    for start in range(0, len(source), rows):
+        target[start : start + rows] = source[start : start + rows]
+        evict(source[start : start + rows])
 
 
 def evict(array: Array) -> None:
@@ -32,5 +56,5 @@ def detach(array: Array) -> Array:
         return array
     pages = mmap.mmap(-1, array.nbytes, flags=mmap.MAP_PRIVATE)
     copy: Array = np.ndarray(array.shape, array.dtype, pages)
-    copy[...] = array
+    move(array, copy)
     return copy

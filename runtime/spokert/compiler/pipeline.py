@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from spokert import _native
 from spokert.compiler.graph import Graph
 from spokert.compiler.legalize import legalize
-from spokert.compiler.load import ModelSource, load
+from spokert.compiler.load import load
 from spokert.compiler.lower import lower
 from spokert.compiler.partition import Partition, flatten, partition
 from spokert.compiler.passes import drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
+from spokert.compiler.source import ModelSource
 from spokert.providers.protocol import Provider
 
 

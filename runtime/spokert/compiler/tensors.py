@@ -7,7 +7,7 @@ import onnx
 from onnx import AttributeProto, external_data_helper, helper, numpy_helper
 
 from spokert.errors import InvalidModelError
-from spokert.values import CODES, Array
+from spokert.values import CODES, DTYPES, Array
 
 
 def read_tensor(tensor: onnx.TensorProto) -> Array:
@@ -19,6 +19,21 @@ def read_tensor(tensor: onnx.TensorProto) -> Array:
         return numpy_helper.to_array(tensor)
     except (KeyError, TypeError, ValueError) as error:
         raise InvalidModelError(f"tensor {tensor.name!r} is damaged: {error}") from None
+
+
+def view_tensor(tensor: onnx.TensorProto, data: memoryview) -> Array:
+    """A tensor whose raw data is kept apart. Only types that the executor lacks are copied."""
+    dtype = DTYPES.get(tensor.data_type)
+    if dtype is None:
+        tensor.raw_data = bytes(data)
+        return read_tensor(tensor)
+    shape = tuple(tensor.dims)
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(data):
+        raise InvalidModelError(
+            f"tensor {tensor.name!r} is damaged: its data has {len(data)} bytes, "
+            f"which does not suit {dtype} of shape {list(shape)}"
+        )
+    return np.frombuffer(data, dtype).reshape(shape)
 
 
 def read_sparse_tensor(tensor: onnx.SparseTensorProto) -> Array:

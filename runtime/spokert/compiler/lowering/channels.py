@@ -13,11 +13,15 @@ def spatial_axes(emit: Emitter, x: str) -> Operand:
 
 
 def per_channel(emit: Emitter, vector: str, x: str) -> str:
-    """The vector, shaped [C, 1, ...] to broadcast against x."""
+    return along_axis(emit, vector, x, 1)
+
+
+def along_axis(emit: Emitter, vector: str, x: str, axis: int) -> str:
+    """The vector, shaped [n, 1, ...] to broadcast along an axis of x."""
     rank = emit.rank(x)
     if rank is not None:
-        return emit("Reshape", vector, [-1] + [1] * (rank - 2))
-    ones = emit.filled(emit("Shape", emit("Shape", x, start=2)), 1, np.dtype(np.int64))
+        return emit("Reshape", vector, [-1] + [1] * (rank - axis - 1))
+    ones = emit.filled(emit("Shape", emit("Shape", x, start=axis + 1)), 1, np.dtype(np.int64))
     return emit("Reshape", vector, emit("Concat", [-1], ones, axis=0))
 
 

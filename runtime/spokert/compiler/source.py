@@ -1,0 +1,118 @@
+"""Reads a model and its external data. Large weights stay where they lie, as views."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import onnx
+from onnx import TensorProto
+
+from spokert.compiler.graph import subgraphs
+from spokert.compiler.memory import map_file
+from spokert.compiler.tensors import read_sparse_tensor, read_tensor, view_tensor
+from spokert.compiler.wire import cut_weights
+from spokert.errors import InvalidArgumentError, InvalidModelError
+from spokert.values import Array
+
+ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
+
+
+def read_model(source: ModelSource) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The model, whose own initializers may lack their data, and those as arrays."""
+    data: dict[int, memoryview] = {}
+    if isinstance(source, onnx.ModelProto):
+        model = source
+    elif isinstance(source, bytes):
+        model, data = _parse(memoryview(source))
+    elif isinstance(source, str | os.PathLike):
+        model, data = _parse(map_file(Path(source)))
+        data |= _read_external_data(model, _ExternalFiles(Path(source)))
+    else:
+        raise InvalidArgumentError(
+            f"the model must be a path, bytes or a ModelProto, not {type(source).__name__}"
+        )
+    arrays = {
+        tensor.name: view_tensor(tensor, data[index]) if index in data else read_tensor(tensor)
+        for index, tensor in enumerate(model.graph.initializer)
+    }
+    arrays |= {t.values.name: read_sparse_tensor(t) for t in model.graph.sparse_initializer}
+    return model, arrays
+
+
+def _parse(serialized: memoryview) -> tuple[onnx.ModelProto, dict[int, memoryview]]:
+    rest, weights = cut_weights(serialized)
+    return onnx.ModelProto.FromString(rest), weights
+
+
+class _ExternalFiles:
+    def __init__(self, model: Path) -> None:
+        self._folder = model.parent
+        # A download cache may link the model and its data alike to one other folder.
+        self._allowed = (model.parent.resolve(), model.resolve().parent)
+        self._mapped: dict[str, memoryview] = {}
+
+    def take(self, tensor: TensorProto) -> memoryview:
+        """The tensor's data. The tensor no longer refers to a file afterwards."""
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        try:
+            if location not in self._mapped:
+                self._mapped[location] = map_file(self._locate(location))
+            data = _cut(self._mapped[location], entries.get("offset"), entries.get("length"))
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InvalidModelError(
+                f"cannot read the external data of tensor {tensor.name!r} in {location!r}: {error}"
+            ) from None
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
+        return data
+
+    def _locate(self, location: str) -> Path:
+        if Path(location).is_absolute():
+            raise ValueError("the path is absolute, which may be outside the model's folder")
+        path = (self._folder / location).resolve()
+        if not any(map(path.is_relative_to, self._allowed)):
+            raise ValueError(f"it leads outside the model's folder, to {path}; move the file in")
+        if not path.is_file():
+            raise ValueError(f"the file {path} is missing; copy it along with the model")
+        return path
+
+
+def _cut(file: memoryview, offset: str | None, length: str | None) -> memoryview:
+    if not all(text.isdecimal() for text in (offset, length) if text):
+        raise ValueError(f"its offset {offset!r} and length {length!r} must be whole numbers")
+    start = int(offset or 0)
+    end = start + int(length) if length else max(start, len(file))
+    if end > len(file):
+        raise ValueError(f"the file is too short: it has {len(file)} bytes, and needs {end}")
+    return file[start:end]
+
+
+def _read_external_data(model: onnx.ModelProto, files: _ExternalFiles) -> dict[int, memoryview]:
+    """Return that of the graph's initializers, by index, and put all other into the model."""
+    data = {
+        index: files.take(tensor)
+        for index, tensor in enumerate(model.graph.initializer)
+        if tensor.data_location == TensorProto.EXTERNAL
+    }
+    in_functions = (t for function in model.functions for t in _node_tensors(function.node))
+    for tensor in (*_graph_tensors(model.graph), *in_functions):
+        if tensor.data_location == TensorProto.EXTERNAL:
+            tensor.raw_data = bytes(files.take(tensor))
+    return data
+
+
+def _graph_tensors(graph: onnx.GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    for sparse in graph.sparse_initializer:
+        yield from (sparse.values, sparse.indices)
+    yield from _node_tensors(graph.node)
+
+
+def _node_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[TensorProto]:
+    for node in nodes:
+        for attribute in node.attribute:
+            yield from (attribute.t, *attribute.tensors)
+        for graph in subgraphs(node):
+            yield from _graph_tensors(graph)
