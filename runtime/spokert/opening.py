@@ -14,8 +14,8 @@ from spokert.options import SessionOptions
 from spokert.providers.registry import REFERENCE, Selection
 
 if TYPE_CHECKING:
-    from spokert.compiler.load import ModelSource
     from spokert.compiler.pipeline import Compilation
+    from spokert.compiler.source import ModelSource
 
 PLAN_MAGIC = b"SPKP"
 PLAN_SUFFIX = ".spk"

@@ -14,7 +14,7 @@ from spokert.providers.registry import ProviderRequest, select_providers
 from spokert.values import NativeArray, from_native, holding_opaque_values
 
 if TYPE_CHECKING:
-    from spokert.compiler.load import ModelSource
+    from spokert.compiler.source import ModelSource
 
 
 class InferenceSession:

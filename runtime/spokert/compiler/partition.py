@@ -71,8 +71,10 @@ def unsupported(
     """`cause` is the inner node that stood in the way of a rewrite."""
 
     def signature(of: Node) -> str:
-        types = ", ".join(graph.type_of(name).name for name in of.reads)
-        return f"(version {of.version}, inputs [{types}])"
+        inputs, outputs = (
+            ", ".join(graph.type_of(name).name for name in side) for side in (of.reads, of.writes)
+        )
+        return f"(version {of.version}, inputs [{inputs}], outputs [{outputs}])"
 
     names = " or ".join(provider.name for provider in providers)
     message = f"{node.label} {signature(node)} is not supported by {names}"

@@ -12,6 +12,7 @@ import numpy as np
 
 from spokert import _plan_schema as schema
 from spokert.compiler.graph import Graph
+from spokert.compiler.memory import move
 from spokert.opening import PLAN_MAGIC
 from spokert.values import CODES, OPAQUE, Array
 
@@ -65,7 +66,7 @@ class _Segments:
 
     def write(self, into: memoryview) -> None:
         for offset, array in self._arrays:
-            np.ndarray(array.shape, array.dtype, into, offset)[...] = array
+            move(array, np.ndarray(array.shape, array.dtype, into, offset))
 
 
 def write_plan(graph: Graph, steps: Sequence[Step]) -> memoryview:

@@ -1,7 +1,14 @@
 """Rules that express an operator in simpler ones. Importing a module registers its rules."""
 
 from spokert.compiler.lowering import (  # noqa: F401
-    einsum, normalization, quantized, recurrent, scan, sequences, simple, windows,
+    einsum,
+    normalization,
+    quantized,
+    recurrent,
+    scan,
+    sequences,
+    simple,
+    windows,
 )
 from spokert.compiler.lowering.rules import apply_rule
 

@@ -110,4 +110,6 @@ def _merge(emit: Emitter, x: str, kept: int, groups: Sequence[int]) -> str:
         return x
     bounds = pairwise(accumulate(groups, initial=kept))
     extents = (product(emit, x, start, end) for start, end in bounds)
-    return emit("Reshape", x, emit("Concat", emit("Shape", x, end=kept), *extents, axis=0), allowzero=1)
+    return emit(
+        "Reshape", x, emit("Concat", emit("Shape", x, end=kept), *extents, axis=0), allowzero=1
+    )
