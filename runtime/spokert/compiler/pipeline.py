@@ -8,6 +8,7 @@ from spokert.compiler.graph import Graph
 from spokert.compiler.legalize import legalize
 from spokert.compiler.load import load
 from spokert.compiler.lower import lower
+from spokert.compiler.optimize import optimize
 from spokert.compiler.partition import Partition, flatten, partition
 from spokert.compiler.passes import drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
@@ -27,7 +28,7 @@ class Compilation:
 def compile_model(source: ModelSource, providers: Sequence[Provider]) -> Compilation:
     graph = legalize(load(source), providers)
     graph = in_every_scope(graph, merge_duplicates)
-    graph = drop_unused(graph)
+    graph = optimize(drop_unused(graph), providers)
     parts = partition(graph, providers)
     program = lower(graph, parts, providers)
     graph = replace(graph, types={**graph.types, **graph.promised})

@@ -1,0 +1,45 @@
+"""Reads the parts of a node, and copies it with changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import onnx
+from onnx import helper
+
+from spokert.compiler.graph import Node
+
+
+def operand(node: Node, index: int) -> str:
+    """The name of an input, which is empty for one that is left out."""
+    return str(node.proto.input[index]) if index < len(node.proto.input) else ""
+
+
+def either_order(node: Node) -> Iterator[tuple[str, str]]:
+    """The two inputs of a node, in each order that gives the same result."""
+    if len(node.proto.input) == 2:
+        left, right = node.proto.input
+        yield left, right
+        if node.operator in ("Add", "Mul", "Sum"):
+            yield right, left
+
+
+def remake(
+    node: Node,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    **changes: object,
+) -> Node:
+    """The same version of the same operator. An attribute that is set to None is removed."""
+    old = node.proto
+    proto = onnx.NodeProto(
+        op_type=old.op_type,
+        domain=old.domain,
+        name=node.name,
+        input=old.input if inputs is None else inputs,
+        output=old.output if outputs is None else outputs,
+        attribute=[given for given in old.attribute if given.name not in changes],
+    )
+    proto.attribute.extend(
+        helper.make_attribute(name, value) for name, value in changes.items() if value is not None
+    )
+    return replace(node, proto=proto)

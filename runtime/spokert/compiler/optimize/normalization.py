@@ -1,0 +1,97 @@
+"""Recognises LayerNormalization where an exporter has spelled it out."""
+
+from dataclasses import dataclass
+
+from spokert.compiler.graph import Node
+from spokert.compiler.optimize.constants import integers, with_constant, with_scalar
+from spokert.compiler.optimize.editor import Editor, rule
+from spokert.compiler.optimize.nodes import either_order, operand, remake
+from spokert.values import Array
+
+
+@dataclass(frozen=True)
+class _Centred:
+    """`x - mean(x)` over the last `axes` axes."""
+
+    x: str
+    axes: int
+    nodes: tuple[Node, ...]
+
+
+@rule("Mul")
+def scaled(edit: Editor, node: Node) -> list[Node] | None:
+    """`centred / sqrt(mean(centred ** 2) + epsilon) * scale`."""
+    found = with_constant(edit, node)
+    ratio = edit.feeder(found[0], "Div") if found else None
+    root = edit.feeder(operand(ratio, 1), "Sqrt") if ratio else None
+    shift = edit.feeder(operand(root, 0), "Add") if root else None
+    shifted = with_scalar(edit, shift)
+    mean = edit.feeder(shifted[0], "ReduceMean") if shifted else None
+    square = edit.feeder(operand(mean, 0), "Pow Mul") if mean else None
+    if not (found and ratio and shifted and mean and square and _is_square(edit, square)):
+        return None
+    above, below = _centred(edit, operand(ratio, 0)), _centred(edit, operand(square, 0))
+    if not (above and below) or (above.x, above.axes) != (below.x, below.axes):
+        return None
+    scale = _over_last_axes(edit, found[1], above.x, above.axes)
+    if scale is None or _last_axes(edit, mean) != above.axes:
+        return None
+    inner = (ratio, root, shift, mean, square, *above.nodes, *below.nodes)
+    if not edit.encloses(node, filter(None, inner)):
+        return None
+    inputs = [above.x, edit.builder.constant(scale)]
+    values = {"axis": -above.axes, "epsilon": shifted[1]}
+    return [edit.substitute(node, "LayerNormalization", inputs, "", **values)]
+
+
+@rule("Add")
+def biased(edit: Editor, node: Node) -> list[Node] | None:
+    found = with_constant(edit, node)
+    norm = edit.feeder(found[0], "LayerNormalization") if found else None
+    if not (found and norm) or operand(norm, 2) or len(norm.writes) > 1:
+        return None
+    scale = edit.shape(operand(norm, 1))
+    if scale is None or norm.attribute("axis", -1) != -len(scale):
+        return None
+    bias = _over_last_axes(edit, found[1], operand(norm, 0), len(scale))
+    if bias is None or bias.shape != scale:
+        return None
+    return [remake(norm, [*norm.proto.input[:2], edit.builder.constant(bias)], node.writes)]
+
+
+def _is_square(edit: Editor, node: Node) -> bool:
+    if node.operator == "Mul":
+        return all(left == right for left, right in either_order(node))
+    return with_scalar(edit, node) == (operand(node, 0), 2)
+
+
+def _centred(edit: Editor, name: str) -> _Centred | None:
+    difference = edit.producer(name, "Sub")
+    mean = edit.producer(operand(difference, 1), "ReduceMean") if difference else None
+    if not (difference and mean) or operand(mean, 0) != operand(difference, 0):
+        return None
+    axes = _last_axes(edit, mean)
+    return _Centred(operand(mean, 0), axes, (difference, mean)) if axes else None
+
+
+def _last_axes(edit: Editor, mean: Node) -> int:
+    """How many axes a mean takes, or 0 unless they are the last ones and it keeps them."""
+    axes = integers(edit, mean, "axes", 1) or []
+    rank = edit.rank(operand(mean, 0)) or 0
+    from_end = sorted(axis - rank if 0 <= axis < rank else axis for axis in axes)
+    are_last = from_end == list(range(-len(axes), 0))
+    return len(axes) if are_last and mean.attribute("keepdims", 1) else 0
+
+
+def _over_last_axes(edit: Editor, array: Array, x: str, axes: int) -> Array | None:
+    """The array, if it has an element for each place along the last axes of x, and no more."""
+    leading, own = array.shape[:-axes], array.shape[-axes:]
+    known = (edit.shape(x) or (None,) * axes)[-axes:]
+    if not len(own) == len(known) == axes or any(extent != 1 for extent in leading):
+        return None
+    pairs = zip(own, known, strict=True)
+    fits = all(n == extent if isinstance(extent, int) else n > 1 for n, extent in pairs)
+    return array.reshape(own) if fits else None
+
+
+RULES = (scaled, biased)
