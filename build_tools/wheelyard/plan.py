@@ -94,6 +94,10 @@ class Job:
     def releases(self) -> dict[str, str]:
         return releases_of(self.settings)
 
+    @property
+    def system_libraries(self) -> tuple[str, ...]:
+        return tuple(map(self.expand, self.settings.system_libraries))
+
     def expand(self, text: str, **folders: object) -> str:
         values = {name: str(folder) for name, folder in folders.items()}
         return expand(text, {"variant": self.variant, **values})

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,6 +11,7 @@ from wheelyard.accelerators.cuda import Nvidia
 from wheelyard.accelerators.ecosystem import ecosystem
 from wheelyard.accelerators.interface import Sdk, SdkLayout, Supplier, Supply, Vendor
 from wheelyard.config import Settings
+from wheelyard.patterns import matches
 
 __all__ = ["VENDORS", "Sdk", "SdkLayout", "Supplier", "Supply", "Vendor"]
 
@@ -29,7 +29,7 @@ def never_bundled() -> list[str]:
 
 
 def is_driver(soname: str) -> bool:
-    return any(fnmatchcase(soname, pattern) for vendor in VENDORS for pattern in vendor.drivers)
+    return any(matches(soname, vendor.drivers) for vendor in VENDORS)
 
 
 def find_suppliers(
@@ -45,7 +45,7 @@ def find_suppliers(
 def is_vendors(soname: str) -> bool:
     """Whether a machine with the accelerator's SDK installed would have the library."""
     patterns = (*never_bundled(), *ecosystem().sdk_libraries)
-    return any(fnmatchcase(soname, pattern) for pattern in patterns)
+    return matches(soname, patterns)
 
 
 def supplies(requirement: Requirement) -> list[Supply]:

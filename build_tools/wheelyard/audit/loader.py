@@ -5,11 +5,11 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from wheelyard.accelerators import Supply
 from wheelyard.audit.binary import Binary
+from wheelyard.patterns import matches
 
 ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 
@@ -91,7 +91,7 @@ class Loader:
             if library and library.elf.machine == binary.elf.machine:
                 return library
             folder, file = posixpath.split(path)
-            if any(fnmatchcase(file, pattern) for pattern in self._supplied.get(folder, ())):
+            if matches(file, self._supplied.get(folder, ())):
                 return path
         return None
 

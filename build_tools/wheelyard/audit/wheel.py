@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +17,7 @@ from wheelyard.audit.distribution import Distribution
 from wheelyard.audit.expectations import Expectations
 from wheelyard.audit.loader import Load, Loader
 from wheelyard.audit.sources import Sources, imported_names
+from wheelyard.patterns import matches
 from wheelyard.wheel.archive import open_wheel, read_metadata_file
 from wheelyard.wheel.layout import is_in_tests, site_packages
 from wheelyard.wheel.linux_tag import LinuxTag
@@ -87,7 +87,7 @@ class Wheel(Distribution):
         return (
             (tag is not None and tag.allows_library(soname))
             or accelerators.is_driver(soname)
-            or any(fnmatchcase(soname, pattern) for pattern in expected.system_libraries)
+            or matches(soname, expected.system_libraries)
             or (not expected.vendor_requirements and accelerators.is_vendors(soname))
         )
 

@@ -32,7 +32,7 @@ class Backend:
         self._environment = workspace.environment(project, self._venv / "bin", tools, **given)
 
     def build(self) -> tuple[Path, BuildSolution | None]:
-        """The wheel, and the requirements that it was built with if they are known exactly."""
+        """The wheel, and the requirements that it was built with."""
         task, settings = self._work.task, self._workspace.config_settings(self._project)
         try:
             builder = ProjectBuilder(self._project, str(self._venv / "bin/python"), self._run_hook)
@@ -48,7 +48,7 @@ class Backend:
                 wheel = Path(builder.build("wheel", self._work.scratch / "built", settings))
         except BuildException as error:
             raise InputError(str(error), fix="mend [build-system] in pyproject.toml") from error
-        return wheel, solution if solution and solution.is_exact else None
+        return wheel, solution
 
     def _run_hook(
         self,

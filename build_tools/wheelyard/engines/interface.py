@@ -82,7 +82,7 @@ class Built:
     """Those of the conda packages that it was built against."""
     copy: Copy
     requirements: BuildSolution | None
-    """With those that the backend asked for. None where they are not known exactly."""
+    """With those that the backend asked for. A result is cached only if they are exact."""
 
 
 class Engine(Protocol):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from wheelyard.errors import BuildError, CommandError
 from wheelyard.finish.own_libraries import files_by_name
-from wheelyard.finish.patchelf import find_patchelf
 from wheelyard.finish.work import Work
 from wheelyard.wheel.elf import Elf
+from wheelyard.wheel.patchelf import find_patchelf
 
 # Fewer take less time than another auditwheel needs to start.
 _BINARIES_FOR_A_SHARE = 8

@@ -7,7 +7,8 @@ from pathlib import Path
 from wheelyard.errors import BuildError
 from wheelyard.finish.own_libraries import files_by_name
 from wheelyard.finish.search_paths import expand_origin
-from wheelyard.finish.work import Work, matches
+from wheelyard.finish.work import Work
+from wheelyard.patterns import matches
 from wheelyard.wheel.elf import Elf, ElfError
 from wheelyard.wheel.policy import Policy
 

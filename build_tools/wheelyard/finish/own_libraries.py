@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from wheelyard.finish.patchelf import find_patchelf
-from wheelyard.finish.work import Work, matches
+from wheelyard.finish.work import Work
+from wheelyard.patterns import matches
 from wheelyard.wheel.elf import Elf
+from wheelyard.wheel.patchelf import find_patchelf
 from wheelyard.wheel.policy import Policy
 
 _LAUNCHER = """\

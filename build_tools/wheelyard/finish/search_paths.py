@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path, PurePath
 
 from wheelyard import accelerators
-from wheelyard.finish.patchelf import find_patchelf
 from wheelyard.finish.work import Work
 from wheelyard.wheel.elf import Elf
+from wheelyard.wheel.patchelf import find_patchelf
 from wheelyard.wheel.tree import WheelTree
 
 _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")

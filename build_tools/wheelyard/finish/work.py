@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelyard import accelerators
 from wheelyard.accelerators import Supplier
 from wheelyard.finish.order import Order
+from wheelyard.patterns import matches
 from wheelyard.task import Task
 from wheelyard.wheel.elf import Elf
 from wheelyard.wheel.tree import WheelTree
@@ -45,7 +45,3 @@ class Work:
         outside = needed - {file.name for file in binaries}
         wanted = [name for name in outside if not matches(name, self.order.system_libraries)]
         return accelerators.find_suppliers(wanted, self.order.sdk, self.order.package_versions)
-
-
-def matches(soname: str, patterns: list[str] | tuple[str, ...]) -> bool:
-    return any(fnmatchcase(soname, pattern) for pattern in patterns)

@@ -59,7 +59,7 @@ def expectations_of(job: Job, project: str) -> Expectations:
         releases=job.releases,
         gpu_archs=job.sdk.architectures if job.sdk else (),
         gpu_archs_are_default=not settings.gpu_archs,
-        system_libraries=tuple(map(job.expand, settings.system_libraries)),
+        system_libraries=job.system_libraries,
         vendor_requirements=settings.vendor_requirements,
         expect_files=tuple(map(job.expand, settings.expect_files)),
         waivers=tuple(replace(each, path=job.expand(each.path)) for each in settings.audit.waive),

@@ -97,9 +97,10 @@ class _Stage:
     def _chains(self, jobs: list[Job]) -> list[list[Job]]:
         """The oldest Python first. Jobs that one wheel may serve run in turn."""
         chains = defaultdict(list)
+        variants = {job.variant: job for job in jobs}.values()
+        shared = {j.variant for j in variants if portable.may_serve_several(self._project, j)}
         for job in sorted(jobs, key=lambda job: job.python):
-            is_shared = portable.may_serve_several(self._project, job)
-            chains[job.variant, None if is_shared else job.python].append(job)
+            chains[job.variant, None if job.variant in shared else job.python].append(job)
         return list(chains.values())
 
     def _run(self, job: Job, limits: Limits, pools: Path) -> None:

@@ -41,7 +41,7 @@ def make(work: Assignment, engine: Engine, files: Mapping[str, str], git_state: 
             )
     built = engine.build(work)
     wheel, entry = _finish(work, built)
-    if built.requirements:
+    if built.requirements and built.requirements.is_exact:
         # Under what was really copied, in case a file was saved since the stage began.
         result = Result(entry, built.copy.git_state_used(), built.requirements)
         results.store(Inputs.of(work, built.copy.files, outside), result, wheel)
@@ -75,7 +75,7 @@ def _finish(work: Assignment, built: Built) -> tuple[Path, Entry]:
         threads=work.limits.host,
         requires=tuple(map(job.expand, job.settings.requires)),
         vendor_requirements=job.settings.vendor_requirements,
-        system_libraries=tuple(map(job.expand, job.settings.system_libraries)),
+        system_libraries=job.system_libraries,
         package_versions=built.versions,
     )
     wheel = finish(built.wheel, order, work.scratch, work.task)

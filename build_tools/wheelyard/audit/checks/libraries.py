@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from packaging.utils import canonicalize_name
@@ -16,6 +15,7 @@ from wheelyard.audit.check import Problem, check, error_if
 from wheelyard.audit.loader import search_folders
 from wheelyard.audit.report import Severity
 from wheelyard.audit.wheel import Wheel
+from wheelyard.patterns import matches
 
 _LOADS_BY_HAND = r"CDLL|LoadLibrary|dlopen|load_library|load_\w+_lib\b"
 _TOO_COMMON = frozenset(["lib", "libs", "python", "core", "data", "runtime", "common", "utils"])
@@ -134,4 +134,4 @@ def _folders_with(wheel: Wheel, binary: Binary, soname: str) -> list[PurePosixPa
 
 
 def _having(supplies: list[Supply], soname: str) -> list[Supply]:
-    return [each for each in supplies if any(fnmatchcase(soname, name) for name in each.sonames)]
+    return [each for each in supplies if matches(soname, each.sonames)]

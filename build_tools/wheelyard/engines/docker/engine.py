@@ -78,10 +78,9 @@ class DockerEngine:
         (wheel,) = output.glob("*.whl")
         versions = payload.workspace.toolchain.versions
         strip = find_strip(work.cache, work.task)
-        requirements = (
-            work.requirements if work.requirements and work.requirements.is_exact else None
+        return Built(
+            wheel, (output / LIBRARIES.name,), strip, versions, payload.copy, work.requirements
         )
-        return Built(wheel, (output / LIBRARIES.name,), strip, versions, payload.copy, requirements)
 
     def _run(self, work: Assignment, payload: Payload, image: str, label: str, out: Path) -> None:
         job, variables = work.job, self._variables(payload, image)
@@ -93,7 +92,7 @@ class DockerEngine:
         )
         arguments = ["--network=host", f"--label={label}", f"--env-file={env_file}"]
         options = {
-            "build": f"cp3{job.python.minor}{'t' * job.python.free_threaded}-manylinux_*",
+            "build": f"{job.python.abi}-manylinux_*",
             "archs": job.platform.machine,
             "enable": ["cpython-prerelease"],
             f"manylinux-{job.platform.machine}-image": image,

@@ -73,13 +73,12 @@ class Payload:
         shutil.copy(Path(__file__).with_name(COLLECT.name), folder)
         policy = Policy.of(job.platform.tag)
         assert policy
-        declared = map(job.expand, job.settings.system_libraries)
         request = {
             "output": LIBRARIES,
             "objects": [_CCACHE, OBJECTS],
             "folders": self.workspace.library_folders,
             "allowed": ["/"] if job.recipe == "vendor" else [ROOT, images.PREFIX],
-            "left_out": [*policy.libraries, *accelerators.never_bundled(), *declared],
+            "left_out": [*policy.libraries, *accelerators.never_bundled(), *job.system_libraries],
         }
         self.local(REQUEST).write_text(json.dumps(request, default=str))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard import accelerators
 from wheelyard.errors import BuildError, CommandError
-from wheelyard.finish.work import matches
+from wheelyard.patterns import matches
 from wheelyard.stages.testing.contents import Contents
 from wheelyard.stages.testing.old_glibc import OldSystem
 from wheelyard.stages.testing.results import Skipped

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelyard.config import Config, Settings
 from wheelyard.config.model import Quarantine, TestSettings
 from wheelyard.errors import InputError, choose_from
 from wheelyard.events import Emit, Notice
+from wheelyard.patterns import matches
 from wheelyard.platforms import this_machine
 from wheelyard.source.project import find_config
 from wheelyard.stages import manifest
@@ -33,7 +33,7 @@ class Subject:
         return [
             entry
             for entry in self.settings.quarantine
-            if any(fnmatchcase(self.entry.variant, name) for name in entry.variants)
+            if matches(self.entry.variant, entry.variants)
         ]
 
 
