@@ -8,7 +8,7 @@ from support.toolchains import Compiler, installed
 
 from wheelyard.audit.expectations import Expectations
 from wheelyard.audit.run import audit_wheels
-from wheelyard.finish.patchelf import find_patchelf
+from wheelyard.wheel.patchelf import find_patchelf
 
 MODULE = "demo/_core.cpython-312-x86_64-linux-gnu.so"
 PLAIN = "int value(void) { return 1; }"

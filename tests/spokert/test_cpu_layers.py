@@ -1,0 +1,292 @@
+"""The CPU provider's vector kernels, at each instruction set that this machine has."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from models import CPU, assert_close, one_node, parse, random, reference
+from onnx import helper, numpy_helper
+
+import spokert
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def run(request):
+    """Runs a model on two threads. The inputs named as `constants` become its weights."""
+    providers = [(CPU, {"instruction_set": request.param, "intra_op_num_threads": 2})]
+    try:
+        spokert.InferenceSession(one_node("Relu", random(1))[0], providers=providers)
+    except spokert.InvalidArgumentError as error:
+        pytest.skip(str(error))
+
+    def run_model(model, feed, constants=()):
+        model = type(model).FromString(model.SerializeToString())
+        graph = model.graph
+        graph.initializer.extend(numpy_helper.from_array(feed[name], name) for name in constants)
+        for value in [value for value in graph.input if value.name in constants]:
+            graph.input.remove(value)
+        rest = {name: array for name, array in feed.items() if name not in constants}
+        return spokert.InferenceSession(model, providers=providers).run(None, rest)
+
+    return run_model
+
+
+def with_shapes(model, feed):
+    for value in model.graph.input:
+        value.type.CopyFrom(helper.make_tensor_type_proto(1, feed[value.name].shape))
+    return model, feed
+
+
+@dataclass
+class Window:
+    extents: list
+    kernel_shape: list
+    strides: list
+    dilations: list
+    pads: list
+
+    @property
+    def attributes(self):
+        return {name: value for name, value in vars(self).items() if name != "extents"}
+
+    def taps(self, x, fill):
+        """For each tap, its index and the input that it meets at every output position."""
+        rank = len(self.extents)
+        widths = [(0, 0), (0, 0), *zip(self.pads[:rank], self.pads[rank:], strict=True)]
+        x = np.pad(x.astype(np.float64), widths, constant_values=fill)
+        for tap in product(*map(range, self.kernel_shape)):
+            axes = zip(
+                tap, self.kernel_shape, self.dilations, self.strides, x.shape[2:], strict=True
+            )
+            yield tap, x[(..., *(slice(t * d, n - (k - 1 - t) * d, s) for t, k, d, s, n in axes))]
+
+
+@st.composite
+def windows(draw):
+    rank = draw(st.integers(1, 3))
+
+    def each(low, high):
+        return draw(st.lists(st.integers(low, high), min_size=rank, max_size=rank))
+
+    kernel, dilations = each(1, 4 if rank < 3 else 2), each(1, 2)
+    pads = [min(pad, k - 1) for _ in "ab" for pad, k in zip(each(0, 3), kernel, strict=True)]
+    spare = each(0, 24 // rank)
+    extents = [(k - 1) * d + 1 + n for k, d, n in zip(kernel, dilations, spare, strict=True)]
+    return Window(extents, kernel, each(1, 3), dilations, pads)
+
+
+def convolve(x, w, b, window, groups):
+    total = 0
+    for tap, seen in window.taps(x, 0):
+        grouped = seen.reshape(len(x), groups, w.shape[1], *seen.shape[2:])
+        weights = w[(..., *tap)].reshape(groups, len(w) // groups, w.shape[1])
+        total = total + np.einsum("ngc...,gmc->ngm...", grouped, weights, optimize=True)
+    total = total.reshape(len(x), len(w), *total.shape[3:])
+    return np.float32(total + b.reshape(-1, *[1] * len(window.extents)))
+
+
+def weights(*shape):
+    return random(*shape, seed=1) / np.float32(math.sqrt(max(math.prod(shape[1:]), 1)))
+
+
+channels = st.sampled_from([1, 2, 3, 8, 13, 17, 36, 70])
+# Groups, and the inputs and outputs of each: dense, depthwise and the rest.
+groupings = st.one_of(
+    st.tuples(st.just(1), channels, channels),
+    st.tuples(channels, st.just(1), st.just(1)),
+    st.tuples(st.integers(2, 4), st.integers(1, 9), st.integers(1, 20)),
+)
+
+
+@given(windows(), groupings, st.integers(0, 2), st.booleans())
+def test_convolution(run, window, grouping, batch, constant):
+    groups, inputs, outputs = grouping
+    x = random(batch, groups * inputs, *window.extents)
+    w, b = weights(groups * outputs, inputs, *window.kernel_shape), random(groups * outputs)
+    model, feed = with_shapes(*one_node("Conv", x, w, b, group=groups, **window.attributes))
+    assert_close(run(model, feed, ["x1", "x2"] * constant), [convolve(x, w, b, window, groups)])
+
+
+def test_the_tests_own_convolution_is_onnxs():
+    window = Window([7, 6], [3, 2], [2, 1], [1, 2], [1, 0, 2, 1])
+    x, w, b = random(2, 4, 7, 6), weights(6, 2, 3, 2), random(6)
+    model, feed = one_node("Conv", x, w, b, group=2, **window.attributes)
+    assert_close([convolve(x, w, b, window, 2)], reference(model, feed))
+
+
+@pytest.mark.parametrize(
+    ("batch", "inputs", "outputs", "extents", "pads", "stride"),
+    [
+        (1, 64, 64, [30, 27], [1, 1, 1, 1], 1),
+        (3, 70, 83, [33, 21], [0, 2, 1, 0], 1),
+        (1, 200, 170, [6, 7], [1, 1, 1, 1], 1),
+        (1, 130, 90, [1, 1], [1, 1, 1, 1], 1),
+        (1, 200, 40, [19, 20], [1, 1, 1, 1], 2),
+    ],
+)
+def test_wide_3x3_layers_with_a_residual(run, batch, inputs, outputs, extents, pads, stride):
+    window = Window(extents, [3, 3], [stride] * 2, [1, 1], pads)
+    x, w, b = random(batch, inputs, *extents), weights(outputs, inputs, 3, 3), random(outputs)
+    sums = convolve(x, w, b, window, 1)
+    model = parse(
+        f"""(float{list(x.shape)} x, float{list(sums.shape)} z) => (float[?, ?, ?, ?] y) {{
+            c = Conv<pads = {pads}, strides = {window.strides}>(x, w, b)
+            s = Add(c, z)
+            y = LeakyRelu<alpha = 0.5>(s)
+        }}""",
+        w=w,
+        b=b,
+    )
+    z = random(*sums.shape, seed=2)
+    assert_close(run(model, {"x": x, "z": z}), [np.maximum(sums + z, (sums + z) / 2)])
+
+
+@given(windows(), groupings, st.booleans())
+def test_transposed_convolution_is_the_adjoint_of_convolution(run, window, grouping, constant):
+    groups, inputs, outputs = grouping
+    w, b = weights(groups * outputs, inputs, *window.kernel_shape), random(groups * inputs)
+    probe = random(2, groups * inputs, *window.extents)
+    forward = convolve(probe, w, np.zeros(len(w)), window, groups)
+    rank, y = len(window.extents), random(*forward.shape, seed=2)
+    left_over = [
+        (n + window.pads[i] + window.pads[rank + i] - (k - 1) * window.dilations[i] - 1)
+        % window.strides[i]
+        for i, (n, k) in enumerate(zip(window.extents, window.kernel_shape, strict=True))
+    ]
+    model, feed = one_node(
+        "ConvTranspose", y, w, b, group=groups, output_padding=left_over, **window.attributes
+    )
+    [back] = run(*with_shapes(model, feed), ["x1", "x2"] * constant)
+    unbiased = np.float64(back) - b.reshape(-1, *[1] * rank)
+    assert np.sum(unbiased * probe) == pytest.approx(np.sum(np.float64(forward) * y), abs=2e-3)
+
+
+@given(windows(), channels, st.sampled_from(["MaxPool", "AveragePool", "LpPool"]), st.booleans())
+def test_pooling(run, window, count, operator, counts_padding):
+    x = random(2, count, *window.extents)
+    seen = np.stack([each for _, each in window.taps(x, np.nan)])
+    assume(not np.isnan(seen).all(0).any())
+    divisor = len(seen) if counts_padding else np.sum(~np.isnan(seen), 0)
+    expected, extra = {
+        "MaxPool": (np.nanmax(seen, 0), {}),
+        "AveragePool": (np.nansum(seen, 0) / divisor, {"count_include_pad": counts_padding}),
+        "LpPool": (np.sqrt(np.nansum(seen**2, 0)), {}),
+    }[operator]
+    model, feed = one_node(operator, x, opset=19, **window.attributes, **extra)
+    assert_close(run(model, feed), [np.float32(expected)])
+
+
+@given(
+    st.sampled_from([0, 1, 2, 5, 6, 7, 49, 250]),
+    st.sampled_from([0, 1, 3, 8, 67, 800, 1601]),
+    st.sampled_from([1, 4, 9, 16, 31, 50, 65, 200]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_products_with_weights(run, rows, depth, columns, transposed, constant):
+    a, w, c = random(rows, depth), weights(columns, depth), random(columns)
+    model, feed = one_node("Gemm", a, w if transposed else w.T.copy(), c, transB=transposed)
+    results = run(*with_shapes(model, feed), ["x1", "x2"] * constant)
+    assert_close(results, [np.float32(np.float64(a) @ w.T + c)])
+
+
+@pytest.mark.parametrize("residual", [(5, 20), (20,), (5, 1), (3, 1, 20)])
+def test_a_residual_broadcasts(run, residual):
+    model = parse(
+        f"""(float[?, 7] x, float[{", ".join("?" * len(residual))}] z) => (float[] y) {{
+            p = MatMul(x, w)
+            s = Add(p, z)
+            y = Sigmoid(s)
+        }}""",
+        w=weights(7, 20),
+    )
+    feed = {"x": random(5, 7), "z": random(*residual)}
+    assert_close(run(model, feed), reference(model, feed))
+
+
+def sigmoid(x):
+    return np.exp(-np.logaddexp(0, -x))
+
+
+erf = np.vectorize(math.erf)
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes", "exact", "absolute"),
+    [
+        ("Exp", {}, np.exp, 1e-44),
+        ("Tanh", {}, np.tanh, 0),
+        ("Erf", {}, erf, 0),
+        ("Sigmoid", {}, sigmoid, 1e-34),
+        ("Swish", {"alpha": 2.0}, lambda x: x * sigmoid(2 * x), 1e-30),
+        ("Gelu", {}, lambda x: x * (1 + erf(x / math.sqrt(2))) / 2, 1e-6),
+        (
+            "Gelu",
+            {"approximate": "tanh"},
+            lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
+            1e-6,
+        ),
+        ("HardSwish", {}, lambda x: x * np.clip(x / 6 + 0.5, 0, 1), 1e-6),
+        ("HardSigmoid", {"alpha": 0.25}, lambda x: np.clip(x / 4 + 0.5, 0, 1), 1e-7),
+    ],
+)
+def test_activations_are_accurate_everywhere(run, operator, attributes, exact, absolute):
+    magnitudes = np.concatenate([np.geomspace(1e-30, 1e30, 500), np.linspace(0, 110, 3001)])
+    x = np.float32([*magnitudes, *-magnitudes, np.nan, np.inf, 0])
+    [y] = run(*one_node(operator, x, opset=24, **attributes))
+    with np.errstate(all="ignore"):
+        expected = np.float32(exact(np.float64(x)))
+    np.testing.assert_allclose(y, expected, rtol=6e-7, atol=absolute)
+
+
+row_shapes = st.lists(st.sampled_from([1, 3, 8, 21]), max_size=2).flatmap(
+    lambda shape: st.sampled_from([1, 5, 16, 37, 1100]).map(lambda last: [*shape, last])
+)
+
+
+@given(row_shapes, st.integers(-3, -1), st.booleans())
+def test_softmax_with_masked_entries(run, shape, axis, logarithm):
+    axis = max(axis, -len(shape))
+    x = np.where(random(*shape, seed=1) > 1, -10000, 10 * random(*shape))
+    shifted = np.float64(x) - x.max(axis, keepdims=True)
+    logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    results = run(*one_node("LogSoftmax" if logarithm else "Softmax", x, axis=axis))
+    assert_close(results, [np.float32(logs if logarithm else np.exp(logs))])
+
+
+@given(row_shapes, st.integers(-3, -1), st.booleans())
+def test_layer_normalization_far_from_zero(run, shape, axis, broadcasts):
+    axis = max(axis, -len(shape))
+    row = [1] if broadcasts else shape[axis:]
+    x, scale, bias = random(*shape) + 20, random(*row, seed=1), random(*row, seed=2)
+    axes, wide = tuple(range(axis, 0)), np.float64(x)
+    normal = (wide - wide.mean(axes, keepdims=True)) / np.sqrt(wide.var(axes, keepdims=True) + 0.01)
+    results = run(*one_node("LayerNormalization", x, scale, bias, axis=axis, epsilon=0.01))
+    assert_close(results, [np.float32(normal * scale + bias)])
+
+
+@pytest.mark.parametrize(
+    ("shapes", "attributes", "message"),
+    [
+        ([(1, 3, 5, 5), (4, 2, 3, 3)], {}, "has 3 channels"),
+        ([(1, 4, 5, 5), (3, 2, 3, 3)], {"group": 2}, "in 2 groups"),
+        ([(1, 2, 2, 5), (4, 2, 3, 3)], {}, "does not fit"),
+        ([(1, 2, 5, 5), (4, 2, 2, 2)], {}, "kernel_shape is"),
+        ([(1, 2, 5, 5), (4, 2, 3, 3), (5,)], {}, "the bias has shape"),
+    ],
+)
+def test_a_convolution_that_does_not_fit_says_why(run, shapes, attributes, message):
+    inputs = (random(*shape) for shape in shapes)
+    with pytest.raises(spokert.InvalidArgumentError, match=message):
+        run(*one_node("Conv", *inputs, kernel_shape=[3, 3], **attributes))
+
+
+def test_an_unknown_instruction_set_lists_the_known_ones():
+    with pytest.raises(spokert.InvalidArgumentError, match=r"'mmx'; it has 'baseline'"):
+        spokert.InferenceSession(
+            one_node("Relu", random(1))[0], providers=[(CPU, {"instruction_set": "mmx"})]
+        )
