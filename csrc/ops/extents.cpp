@@ -40,7 +40,7 @@ Shape distinct_axes(Shape axes, size_t rank) {
   return axes;
 }
 
-Shape first_axes(size_t count) {
+Shape iota(size_t count) {
   Shape axes(count);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;

@@ -16,6 +16,6 @@ int64_t count_between(const Shape& shape, size_t first, size_t last);
 // Axes as indices. Throws if one is out of range, or is given twice.
 Shape distinct_axes(Shape axes, size_t rank);
 // 0, 1, ..., count - 1.
-Shape first_axes(size_t count);
+Shape iota(size_t count);
 
 }  // namespace spokert::ops

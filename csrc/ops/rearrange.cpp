@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/arithmetic.h"
 #include "ops/broadcast.h"
 #include "ops/extents.h"
 #include "ops/list_argument.h"
@@ -51,7 +52,7 @@ Shape joined_shape(const Call& call, int64_t signed_axis) {
 
 // Where the extent does not divide, the last parts are the smaller ones.
 Shape even_parts(int64_t extent, size_t count) {
-  const int64_t largest = (extent + count - 1) / count;
+  const int64_t largest = divide_up(extent, count);
   Shape parts(count);
   for (int64_t& part : parts) extent -= part = std::min(largest, extent);
   return parts;
@@ -92,7 +93,7 @@ Rearrangement transpose(const Node& node) {
     const View input = View::dense(call.shape(0));
     const size_t rank = input.shape.size();
     if (perm && perm->size() != rank) refuse("'perm' ", *perm, " does not fit shape ", input.shape);
-    Shape order = perm ? distinct_axes(*perm, rank) : first_axes(rank);
+    Shape order = perm ? distinct_axes(*perm, rank) : iota(rank);
     if (!perm) std::reverse(order.begin(), order.end());
     return only(input.permuted(order));
   };
@@ -106,7 +107,7 @@ Rearrangement slice(const Node& node) {
     const Shape starts = starts_of.required(call), ends = ends_of.required(call);
     const size_t count = starts.size();
     const Shape axes =
-        distinct_axes(axes_of.if_given(call).value_or(first_axes(count)), view.shape.size());
+        distinct_axes(axes_of.if_given(call).value_or(iota(count)), view.shape.size());
     const Shape steps = call.has_input(4) ? call.integers(4) : Shape(count, 1);
     if (ends.size() != count || axes.size() != count || steps.size() != count) {
       refuse("starts, ends, axes and steps must be as long as each other, not ", count, ", ",

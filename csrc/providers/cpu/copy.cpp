@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "common/arithmetic.h"
+
 namespace spokert::cpu {
 namespace {
 
@@ -130,7 +132,7 @@ class TiledCopy {
 
  private:
   static Axis tiles_along(const Axis& axis, int64_t side) {
-    return {(axis.extent + side - 1) / side, axis.from_stride * side, axis.to_stride * side};
+    return {divide_up(axis.extent, side), axis.from_stride * side, axis.to_stride * side};
   }
 
   Axis take(std::vector<Axis>::iterator place) {

@@ -18,7 +18,11 @@ void gather(ThreadPool& pool, const Blocks& blocks, size_t size, const void* fro
 // The reverse. Where an offset is listed twice, the later block stays.
 void scatter(const Blocks& blocks, size_t size, const void* from, void* to);
 
-// The blocks that Gather takes from a tensor. Throws if the axis or an index is out of range.
-Blocks slices_at(const Shape& shape, int64_t axis, Shape indices);
+// The blocks that Gather, GatherElements and GatherND take from a tensor of shape `data`. Each
+// throws if the shapes do not fit together, or if the axis or an index is out of range.
+Blocks slices_at(const Shape& data, int64_t axis, Shape indices);
+Blocks elements_at(const Shape& data, int64_t axis, const Shape& index_shape, Shape indices);
+Blocks tuples_at(const Shape& data, int64_t batch_axes, const Shape& index_shape,
+                 const Shape& indices);
 
 }  // namespace spokert::cpu
