@@ -11,7 +11,7 @@ from onnx import helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from spokert.compiler.graph import type_of_array
-from spokert.compiler.load import ModelSource
+from spokert.compiler.source import ModelSource
 from spokert.errors import InvalidArgumentError, SpokertError
 from spokert.providers.registry import CPU, CUDA, ProviderRequest
 from spokert.session import InferenceSession
@@ -91,7 +91,7 @@ class SpokertBackend(Backend):
 @cache
 def _starts(device: str) -> bool:
     try:
-        SpokertBackend.run_node(helper.make_node("Relu", ["x"], ["y"]), np.float32([0]), device)
+        SpokertBackend.run_node(helper.make_node("Relu", ["x"], ["y"]), np.zeros(1, "f"), device)
     except SpokertError:
         return False
     return True

@@ -162,6 +162,21 @@ def test_gemm_with_a_constant_weight_is_linear():
     assert optimized(body, "float[N, 3] x") == {"Linear": 1}
 
 
+@pytest.mark.parametrize(("outputs", "divisions"), [("y", 0), ("y q", 1), ("y scores", 1)])
+def test_the_scale_of_attention_folds_into_the_queries(outputs, divisions):
+    body = """q = MatMul(x, matrix) t = Transpose<perm = [0, 2, 1]>(q) scores = MatMul(t, x)
+        y = Div(scores, root)"""
+    assert optimized(body, ROWS, outputs, **NUMBERS)["Div"] == divisions
+
+
+@pytest.mark.parametrize(("source", "axis", "shapes"), [("x", 0, 0), ("x", 1, 1), ("z", 0, 1)])
+def test_a_reshape_that_keeps_an_extent_needs_no_arithmetic(source, axis, shapes):
+    body = f"""s = Shape({source}) n = Gather(s, axis) u = Unsqueeze(n, front)
+        target = Concat<axis = 0>(u, rest) y = Reshape(x, target)"""
+    inputs = "float[N, M, 6] x, float[K] z"
+    assert optimized(body, inputs, axis=np.array(axis), front=[0], rest=[-1, 3])["Shape"] == shapes
+
+
 def test_other_types_keep_their_operators():
     body = "c = MatMul(x, matrix) y = Relu(c)"
     left = optimized(body, "double[2, 6] x", matrix=np.ones((6, 3)))

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from spokert.compiler.builder import Builder
 from spokert.compiler.graph import Graph
-from spokert.compiler.optimize import activations, affine, layers, normalization, transposes
+from spokert.compiler.optimize import (
+    activations,
+    affine,
+    layers,
+    normalization,
+    reshapes,
+    transposes,
+)
 from spokert.compiler.optimize.editor import Editor, Rule
 from spokert.compiler.optimize.layout import layout_rules
 from spokert.compiler.passes import drop_unused
@@ -15,7 +22,7 @@ def optimize(graph: Graph, providers: Sequence[Provider]) -> Graph:
     """Each rewrite is kept only if the provider of the nodes that it replaces accepts it."""
     # An operator must be recognised whole before a layer takes its first Mul or Add for its own.
     sweeps: Sequence[Sequence[Rule]] = (
-        layout_rules(graph),
+        (*reshapes.RULES, *layout_rules(graph)),
         (*activations.RULES, *normalization.RULES, *affine.MERGING_RULES),
         (*affine.FOLDING_RULES, *layers.RULES, *transposes.FINAL_RULES),
     )

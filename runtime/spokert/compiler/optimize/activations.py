@@ -81,7 +81,7 @@ def _product(edit: Editor, node: Node, depth: int) -> tuple[float, list[str]]:
         coefficient, names = scaled[1] if node.operator == "Mul" else 1 / scaled[1], [scaled[0]]
     elif node.operator == "Div":
         return 1.0, list(node.writes)
-    factors = []
+    factors: list[str] = []
     for name in names:
         inner = edit.feeder(name, "Mul Div") if depth else None
         scale, own = _product(edit, inner, depth - 1) if inner else (1.0, [name])

@@ -3,12 +3,16 @@
 import numpy as np
 
 from spokert.compiler.graph import Node
-from spokert.compiler.optimize.constants import per_channel, with_constant
+from spokert.compiler.optimize.constants import per_channel, with_constant, with_scalar
 from spokert.compiler.optimize.editor import Editor, rule
+from spokert.compiler.optimize.layers import open_layer
 from spokert.compiler.optimize.nodes import operand, remake
 from spokert.values import Array
 
 _LAYERS = "spokert.Conv spokert.ConvTranspose spokert.Linear"
+_LONGEST_HOIST = 4
+# A mask is scaled by the largest float, which would make a weight infinite.
+_LARGEST_FACTOR = 1e12
 
 
 @rule("Mul Add")
@@ -37,8 +41,8 @@ def merge(edit: Editor, node: Node) -> list[Node] | None:
 @rule("Mul Div Add Sub")
 def fold(edit: Editor, node: Node) -> list[Node] | None:
     found = with_constant(edit, node)
-    layer = edit.feeder(found[0], _LAYERS) if found else None
-    if not (found and layer) or operand(layer, 3) or layer.attribute("activation"):
+    layer = open_layer(edit, found[0], _LAYERS) if found else None
+    if not (found and layer):
         return None
     x, weight, bias = (operand(layer, index) for index in range(3))
     channels = _channels(edit, layer)
@@ -55,9 +59,30 @@ def fold(edit: Editor, node: Node) -> list[Node] | None:
         else:
             new = old * values
             weight = edit.builder.derive(weight, lambda w: _scaled(layer, w, values))
-    if not (np.isfinite(new).all() and np.isfinite(values).all()):
+    if not (np.isfinite(new).all() and np.abs(values).max() < _LARGEST_FACTOR):
         return None
     return [remake(layer, [x, weight, edit.builder.constant(new)], node.writes)]
+
+
+@rule("Mul Div")
+def hoist(edit: Editor, node: Node) -> list[Node] | None:
+    """Takes a factor, such as attention's, back through products and views to a Linear layer."""
+    found = with_scalar(edit, node)
+    if found is None:
+        return None
+    value, path = found[0], list[Node]()
+    while len(path) < _LONGEST_HOIST and (step := edit.feeder(value, "MatMul Reshape Transpose")):
+        value = operand(step, 0)
+        path.insert(0, step)
+    if not path or not open_layer(edit, value, "spokert.Linear"):
+        return None
+    factor = edit.builder.constant(np.array(found[1], edit.builder.graph.type_of(value).dtype))
+    nodes = [edit.builder.node(node.operator, [value, factor], name=node.name)]
+    for step in path:
+        [old] = step.writes
+        new = node.writes[0] if step is path[-1] else edit.builder.value(old, old, edit.shape(old))
+        nodes.append(remake(step, [*nodes[-1].writes, *step.proto.input[1:]], [new]))
+    return nodes
 
 
 @rule("Add")
@@ -113,4 +138,4 @@ def _scaled(layer: Node, weight: Array, scale: Array) -> Array:
 
 
 MERGING_RULES = (merge,)
-FOLDING_RULES = (fold, as_depthwise)
+FOLDING_RULES = (fold, hoist, as_depthwise)

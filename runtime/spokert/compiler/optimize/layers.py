@@ -23,6 +23,12 @@ _ACTIVATIONS: dict[str, dict[str, float]] = {
 }
 
 
+def open_layer(edit: Editor, name: str, operators: str) -> Node | None:
+    """The layer that feeds a value, if it ends with its bias: no residual and no activation."""
+    layer = edit.feeder(name, operators)
+    return layer if layer and not operand(layer, 3) and not layer.attribute("activation") else None
+
+
 @rule("MatMul Gemm")
 def linear(edit: Editor, node: Node) -> list[Node] | None:
     """A product with a constant matrix, which a provider can then pack once."""
@@ -71,10 +77,8 @@ def padding(edit: Editor, node: Node) -> list[Node] | None:
 @rule("Add Sum")
 def residual(edit: Editor, node: Node) -> list[Node] | None:
     for value, other in either_order(node):
-        layer = edit.feeder(value, _LAYERS)
-        if not layer or operand(layer, 3) or layer.attribute("activation"):
-            continue
-        if not _grows(edit, value, other):
+        layer = open_layer(edit, value, _LAYERS)
+        if layer and not _grows(edit, value, other):
             return [remake(layer, [*(operand(layer, i) for i in range(3)), other], node.writes)]
     return None
 
