@@ -1,0 +1,120 @@
+"""Resize, Upsample, GridSample and RoiAlign, against onnx's evaluator."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes
+from models import assert_close, random
+from moving import Node, filled, ints, tensors
+
+shapes = array_shapes(max_dims=4, min_side=2, max_side=6)
+mappings = st.sampled_from(["half_pixel", "half_pixel_symmetric", "asymmetric"])
+paddings = st.sampled_from(["zeros", "border", "reflection"])
+filters = st.fixed_dictionaries(
+    {
+        "mode": st.sampled_from(["linear", "cubic"]),
+        "antialias": st.booleans(),
+        "exclude_outside": st.booleans(),
+    }
+)
+
+
+def scales_for(data, shape) -> np.ndarray:
+    return np.float32([data.draw(st.sampled_from([1, 2, 0.5, 0.75, 1.25, 4])) for _ in shape])
+
+
+@given(
+    tensors(min_side=2, dtypes=["f4", "f8", "u1", "i8"]),
+    st.sampled_from(["half_pixel", "asymmetric"]),
+    st.sampled_from(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),
+    st.data(),
+)
+def test_resize_finds_the_nearest(x, mapping, rounding, data):
+    attributes = {"coordinate_transformation_mode": mapping, "nearest_mode": rounding}
+    Node("Resize", x, None, scales_for(data, x.shape), **attributes).assert_equals_reference()
+
+
+@given(shapes, mappings, filters, st.sampled_from(["f4", "f8"]), st.data())
+def test_resize_interpolates_any_axes(shape, mapping, attributes, dtype, data):
+    x, scales = random(*shape).astype(dtype), scales_for(data, shape)
+    node = Node("Resize", x, None, scales, coordinate_transformation_mode=mapping, **attributes)
+    node.assert_close_to_reference()
+
+
+@given(
+    st.tuples(st.integers(2, 9), st.integers(2, 9)),
+    st.sampled_from(["half_pixel", "pytorch_half_pixel", "align_corners", "tf_crop_and_resize"]),
+)
+def test_resize_takes_sizes_and_crops(sizes, mapping):
+    x, roi = random(5, 2, 6), np.float32([0.25, -0.25, 1.25, 0.75])
+    attributes = {"coordinate_transformation_mode": mapping, "extrapolation_value": 9.0}
+    node = Node("Resize", x, roi, None, ints(*sizes), axes=[2, 0], mode="linear", **attributes)
+    node.assert_close_to_reference()
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("scales", [(1, 1, 2, 2), (1, 2, 2, 1)])
+def test_resize_spans_threads(mode, scales):
+    x = random(2, 33, 35, 37)
+    Node("Resize", x, None, np.float32(scales), mode=mode).assert_close_to_reference()
+
+
+def test_resize_rounds_and_saturates_integers():
+    x, scales = np.uint8([0, 0, 255, 255]), np.float32([2])
+    Node("Resize", x, None, scales, mode="cubic").assert_gives(
+        np.uint8([0, 0, 0, 58, 197, 255, 255, 255])
+    )
+
+
+@pytest.mark.parametrize(("op_type", "opset"), [("Upsample", 9), ("Resize", 10)])
+def test_the_early_forms_start_at_the_corner(op_type, opset):
+    x, scales = np.float32([0, 4]), np.float32([2])
+    Node(op_type, x, scales, opset=opset).assert_gives(x.repeat(2))
+    Node(op_type, x, scales, opset=opset, mode="linear").assert_gives(np.float32([0, 2, 4, 4]))
+
+
+def test_resize_keeps_an_empty_batch():
+    Node("Resize", filled((0, 3)), None, None, ints(0, 6)).assert_gives(filled((0, 6)))
+
+
+@given(
+    array_shapes(max_dims=3, min_side=2, max_side=4),
+    st.sampled_from(["linear", "nearest", "cubic"]),
+    paddings,
+    st.booleans(),
+)
+def test_grid_sample_takes_any_rank(image, mode, padding, aligned):
+    x, grid = random(2, 2, *image), random(2, 3, *[1] * (len(image) - 1), len(image)) * 2
+    node = Node("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=aligned)
+    node.assert_close_to_reference()
+
+
+def test_the_identity_grid_changes_nothing():
+    x = random(2, 5, 60, 70)
+    grid = np.stack(np.meshgrid(np.linspace(-1, 1, 70), np.linspace(-1, 1, 60)), -1)
+    assert_close(Node("GridSample", x, np.float32([grid] * 2), align_corners=1).run(), [x])
+
+
+@pytest.mark.parametrize(
+    ("padding", "expected"),
+    [("zeros", [0, 0, 0, 0]), ("border", [0, 3, 3, 3]), ("reflection", [0, 0, 0, 3])],
+)
+def test_grid_sample_survives_any_coordinate(padding, expected):
+    x, grid = np.float32([[[3]]]), np.float32([np.nan, np.inf, -np.inf, 1e30]).reshape(1, 4, 1)
+    Node("GridSample", x, grid, padding_mode=padding).assert_gives(np.float32([[expected]]))
+
+
+@given(
+    st.integers(1, 4),
+    st.integers(0, 2),
+    st.sampled_from(["avg", "max"]),
+    st.sampled_from(["half_pixel", "output_half_pixel"]),
+)
+def test_roi_align_pools_regions_that_overhang(bins, ratio, mode, mapping):
+    corners = random(3, 2, seed=bins) * 5 + 3
+    rois = np.hstack([corners, corners + np.abs(random(3, 2, seed=ratio + 9)) * 9])
+    attributes = {"output_height": bins, "output_width": 2, "sampling_ratio": ratio, "mode": mode}
+    attributes |= {"spatial_scale": 0.5, "coordinate_transformation_mode": mapping}
+    node = Node("RoiAlign", random(2, 2, 6, 7), rois, ints(1, 0, 1), **attributes)
+    node.assert_close_to_reference()
