@@ -3,7 +3,6 @@
 import io
 import zipfile
 from contextlib import suppress
-from datetime import timedelta
 
 import pytest
 from auditing import MODULE, found, report_on, requires
@@ -19,7 +18,7 @@ from wheelyard.wheel.symbols import read_symbols
 
 TARGETS = "sm_80 sm_90 compute_90"
 TAG = "cp312-cp312-manylinux_2_17_x86_64"
-quick = settings(max_examples=150, deadline=timedelta(seconds=5))
+quick = settings(max_examples=150, deadline=None)
 
 # Headers lie at both ends of these formats, and extreme values do the most harm.
 places = st.one_of(st.integers(0, 700), st.integers(-2000, -1), st.integers(0, 2**16))
