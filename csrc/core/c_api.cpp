@@ -46,7 +46,10 @@ using namespace spokert;
 size_t spk_dtype_size(SpkDtype dtype) { return dtype_size(dtype); }
 
 SpkStatus spk_provider_load(const char* path, const SpkProvider** provider, SpkError* error) {
-  return entry(error, [&] { *given(provider, "provider") = &load_provider(given(path, "path")); });
+  return entry(error, [&] {
+    given(provider, "provider");
+    *provider = &load_provider(given(path, "path"));
+  });
 }
 
 SpkStatus spk_session_create(const void* plan, size_t plan_size, const SpkProviderConfig* providers,

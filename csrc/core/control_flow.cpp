@@ -36,10 +36,14 @@ void set_outputs(const PlanNode& node, std::vector<Value>& values, Runner& runne
 // A scan output: the values of all iterations, stacked in host memory.
 class Stack {
  public:
-  // Where no iteration runs, `declared` gives the shape of an item, as far as it is known.
-  explicit Stack(const SpkTensor& declared) : dtype_(declared.dtype) {
-    for (int32_t axis = 0; axis < declared.rank; ++axis) {
-      item_shape_.push_back(std::max<int64_t>(declared.shape[axis], 0));
+  // Where no iteration runs, the declared types of an item and of the stack give an item's shape,
+  // as far as either knows it.
+  Stack(const SpkTensor& item, const SpkTensor& stack) : dtype_(item.dtype) {
+    const int32_t rank = item.rank == SPK_DYNAMIC ? stack.rank - 1 : item.rank;
+    for (int32_t axis = 0; axis < rank; ++axis) {
+      int64_t extent = item.rank == rank ? item.shape[axis] : SPK_DYNAMIC;
+      if (extent == SPK_DYNAMIC && stack.rank == rank + 1) extent = stack.shape[axis + 1];
+      item_shape_.push_back(std::max<int64_t>(extent, 0));
     }
   }
 
@@ -83,9 +87,10 @@ class Loop {
     for (size_t i = kFirstCarriedInput; i < inputs.size(); ++i) {
       carried_.push_back(runner[inputs[i]]);
     }
-    const std::vector<ValueId>& outputs = body_.graph->outputs;
-    for (size_t i = kFirstCarriedOutput + carried_.size(); i < outputs.size(); ++i) {
-      stacks_.emplace_back(runner.plan().values[outputs[i]].declared);
+    const std::vector<SpkTensor>& outputs = step.node->output_types;
+    for (size_t i = carried_.size(); i < outputs.size(); ++i) {
+      const ValueId item = body_.graph->outputs[kFirstCarriedOutput + i];
+      stacks_.emplace_back(runner.plan().values[item].declared, outputs[i]);
     }
   }
 

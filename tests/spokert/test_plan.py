@@ -1,143 +1,138 @@
-"""The plan format and the C interfaces, below InferenceSession."""
+"""The plan format: what opens, and what is refused."""
 
-import mmap
+import base64
 import struct
-import subprocess
-from dataclasses import replace
-from pathlib import Path
+import zlib
 
 import numpy as np
 import pytest
-from models import assert_close, network, parse, random, reference
-from toolchain import PACKAGE, compile_cxx, compile_library
+from models import assert_close, network, parse, random
+from plans import compile_plan, hand_plan, in_pages, open_plan, reseal, step, tables_end
 
 import spokert
-from spokert import _native
-from spokert.compiler.load import load
-from spokert.compiler.lower import lower
-from spokert.compiler.partition import partition
-from spokert.compiler.plan import write_plan
-from spokert.providers.native import NativeProvider
-from spokert.values import from_native, tagged
+from spokert import InferenceSession, InvalidPlanError, NodeArg
+from spokert.compiler.plan import Body
 
-NATIVE = Path(__file__).with_name("native")
-INCLUDE = f"-I{PACKAGE / 'include'}"
-CPU = NativeProvider(_native.Provider.cpu(), {"intra_op_num_threads": 1})
-X = random(2, 12)
-
-
-def compile_plan(model, providers=(CPU,), edit=lambda steps: steps) -> bytearray:
-    graph = load(model)
-    steps = lower(graph, partition(graph, providers), providers).steps
-    return bytearray(write_plan(graph, edit(steps)))
+# y = Relu(Add(Gemm<alpha = 2.0>(x, [[1, 2], [3, -4]]), x)), as spokert 0.1.0 wrote it.
+FORMAT_1 = """
+    eNrtmMFKAlEUhs+oxSBTuJBw4cLFLCJ6gBZBRkVBm6EIItpIDiRoimXZbhY9QI/RY7jokVq16Pbf6xFHGdFlxP/BP3fm
+    cM79r7/jxsvoPPJE5CwvjsBd18WXAq4iJVcrYw1cLdBaGapAnxi28wUZrxa3FR6GWq8ZY2p2hUJoG9qE9qFj661z6X3y
+    6nEUXZ0M47vBU6v7EPW7z61m3Bftu4jbA0lh516h9zm/XfWrZ/hZn5xKlnja3sNmc8bv0c2E8Koij2lOZfW/hm4hO7Uh
+    40wS6C31eb9w3pL2+zrvu/tpppY1qNHu3Te0nj63t0Jep3GnM59XT/cN8fCBtQ3taf/3jzGB9lXVyyi5jNx3zOr9Nreb
+    VH9lQf/kjIFszbyDVf0ePc1YpKj5F3CnL6niZ+SVPs+iup15wW4T36L+PpaddyiEEEIIIYQQ8iepMwJCCCGEEEIIIeS/
+    kxyM/wOoQ8noFwlzaDk=
+"""
 
 
-def run_plan(plan, providers=(CPU,)):
-    aligned = mmap.mmap(-1, len(plan))
-    aligned[:] = plan
-    session = _native.Session(memoryview(aligned), [(p.table, p.options) for p in providers])
-    return [from_native(result) for result in session.run({"x": tagged(X)}, ["y"])]
+def test_a_plan_of_format_1_still_runs():
+    plan = zlib.decompress(base64.b64decode(FORMAT_1))
+    assert struct.unpack_from("<4sI", plan) == (b"SPKP", 1)
+    session = InferenceSession(plan)
+    assert session.get_inputs() == [NodeArg("x", "tensor(float)", [None, 2])]
+    assert session.get_modelmeta() == spokert.ModelMetadata()
+    assert_close(session.run(None, {"x": [[1, 1], [2, 0]]}), [np.float32([[9, 0], [6, 8]])])
 
 
 def test_each_weight_starts_a_page_after_the_flatbuffer():
-    plan = compile_plan(network())
-    magic, version, size = struct.unpack_from("<4sIQ", plan)
-    assert (magic, version) == (b"SPKP", 2)
-    for weight in network().graph.initializer:
-        offset = plan.index(weight.raw_data)
-        assert offset >= 16 + size
+    weights = {"a": random(20), "b": random(3, 20)}
+    model = parse("(float[20] x) => (float[3, 20] y) { s = Add(x, a) y = Mul(s, b) }", **weights)
+    plan = compile_plan(model)
+    assert struct.unpack_from("<4sI", plan) == (b"SPKP", 2)
+    for weight in weights.values():
+        offset = plan.index(weight.tobytes())
+        assert offset >= tables_end(plan)
         assert offset % 4096 == 0
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
+        (lambda plan: b"", "the plan is empty"),
         (lambda plan: b"ONNX" + plan[4:], "not a spokert plan"),
-        (lambda plan: plan[:4] + b"\3" + plan[5:], "format version 3, and this spokert reads"),
+        (lambda plan: plan[:4] + b"\3" + plan[5:], "format version 3, .* use a newer spokert"),
         (lambda plan: plan[:8] + b"\xff" * 8 + plan[16:], "impossible size"),
         (lambda plan: plan[:16] + b"\xff" * 4 + plan[20:], "fails verification"),
+        (lambda plan: plan.replace(b"batch", b"botch"), "FlatBuffer does not match its checksum"),
+        (lambda plan: plan[:-1] + bytes([plan[-1] ^ 1]), "data does not match its checksum"),
+        (lambda plan: plan[:7], "cut short"),
         (lambda plan: plan[:100], "cut short"),
-        (lambda plan: plan[:-1], "past its end"),
+        (lambda plan: plan[:-1], "cut short"),
     ],
 )
-def test_a_damaged_or_newer_plan_is_refused(damage, message):
-    with pytest.raises(spokert.InvalidPlanError, match=message):
-        run_plan(damage(compile_plan(network())))
+def test_a_damaged_or_newer_plan_is_refused(tmp_path, damage, message):
+    path = tmp_path / "plan.spk"
+    path.write_bytes(damage(compile_plan(network())))
+    with pytest.raises(InvalidPlanError, match=message):
+        InferenceSession(path)
+
+
+def test_tensors_may_not_overlap():
+    weights = {"a": random(2048), "b": random(2048, seed=1)}
+    plan = hand_plan("() => (float[2048] y)", [step("Add", "a b", "y")], **weights)
+    moved = plan.replace(struct.pack("<Q", 8192), struct.pack("<Q", 4096), 1)
+    with pytest.raises(InvalidPlanError, match="overlap"):
+        open_plan(in_pages(reseal(bytearray(moved))))
+
+
+VALUES = """(float[2] x, bool c, int64 n) => (float[2] y)
+    <float[2] t, float[2] v, int64 i, bool go, int64 k>"""
+PASS = Body((), ("x",), [])
+
+
+def branch(then, condition="c"):
+    return step("If", condition, "y", bodies={"then_branch": then, "else_branch": PASS})
+
+
+def loop(inputs="n c x", body_inputs="i go v", body_outputs="go v", outputs="y"):
+    body = Body(tuple(body_inputs.split()), tuple(body_outputs.split()), [])
+    return step("Loop", inputs, outputs, bodies={"body": body})
+
+
+def nested(depth):
+    """Inner Ifs have no outputs, so they need no values."""
+    body = PASS
+    for _ in range(depth - 1):
+        inner = step("If", "c", "", bodies={"then_branch": body, "else_branch": PASS})
+        body = Body((), ("x",), [inner])
+    return branch(body)
+
+
+@pytest.mark.parametrize("steps", [[branch(PASS)], [loop()], [nested(32)]])
+def test_sound_control_flow_runs(steps):
+    y = open_plan(hand_plan(VALUES, steps))(x=random(2), c=True, n=3)
+    assert_close([y], [random(2)])
 
 
 @pytest.mark.parametrize(
-    ("edit", "message"),
+    ("steps", "message"),
     [
-        (lambda steps: steps[::-1], "reads an undefined value"),
-        (lambda steps: [*steps, steps[0]], "not its own"),
-        (lambda steps: steps[:-1], "never computed"),
-        (lambda steps: [replace(s, version=99) for s in steps], "does not accept it"),
-        (lambda steps: [replace(s, provider="Other") for s in steps], "compiled for Other"),
+        ([step("Relu", "t", "y"), step("Relu", "x", "t")], "reads an undefined value"),
+        ([step("Relu", "x", "y")] * 2, "not its own"),
+        ([step("Relu", "x", "t")], "never computed"),
+        ([step("Relu", "x", "y", version=99)], "does not accept it"),
+        ([step("Relu", "x", "y", provider="Other")], "compiled for Other"),
+        ([step("Relu", "x", "y", provider="")], "has no provider"),
+        ([step("If", "c", "y", bodies={"then_branch": PASS})], "no 'else_branch'"),
+        ([branch(PASS, condition="n")], "If and its branches disagree"),
+        ([branch(Body((), ("n",), []))], "If and its branches disagree"),
+        ([branch(Body((), (), []))], "If and its branches disagree"),
+        ([branch(Body(("t",), ("t",), []))], "If and its branches disagree"),
+        ([branch(Body((), ("y",), []))], "never computed"),
+        (
+            [branch(Body((), ("t",), [step("Relu", "x", "t")])), step("Relu", "t", "v")],
+            "reads an undefined value",
+        ),
+        ([loop(body_inputs="i go x")], "not its own"),
+        ([loop(inputs="c c x")], "Loop and its body disagree"),
+        ([loop(inputs="n c _")], "Loop and its body disagree"),
+        ([loop(inputs="n c")], "Loop and its body disagree"),
+        ([loop(body_outputs="go")], "Loop and its body disagree"),
+        ([loop(body_outputs="go i")], "Loop and its body disagree"),
+        ([loop(body_outputs="i v")], "Loop and its body disagree"),
+        ([loop(outputs="y k")], "Loop and its body disagree"),
+        ([nested(33)], "nested more than 32 deep"),
     ],
 )
-def test_a_plan_that_makes_no_sense_is_refused(edit, message):
+def test_a_plan_that_makes_no_sense_is_refused(steps, message):
     with pytest.raises(spokert.SpokertError, match=message):
-        run_plan(compile_plan(network(), edit=edit))
-
-
-def count_refusals() -> tuple[int, int]:
-    plan = compile_plan(network())
-    tables_end = 16 + struct.unpack_from("<Q", plan, 8)[0]
-    refused = 0
-    for position in range(tables_end):
-        for bit in (0x01, 0x04, 0x80):
-            damaged = plan.copy()
-            damaged[position] ^= bit
-            try:
-                run_plan(damaged)
-            except spokert.SpokertError:
-                refused += 1
-    return refused, 3 * tables_end
-
-
-def test_no_flipped_bit_crashes_the_process(isolated):
-    refused, tried = isolated(count_refusals)
-    assert refused > tried / 3
-
-
-def test_a_program_runs_a_plan_without_python(tmp_path):
-    program = compile_cxx(
-        tmp_path / "run_plan",
-        INCLUDE,
-        NATIVE / "run_plan.cpp",
-        f"-L{PACKAGE}",
-        f"-Wl,-rpath,{PACKAGE}",
-        "-lspokert",
-    )
-    (tmp_path / "plan").write_bytes(compile_plan(network()))
-    printed = subprocess.check_output([program, tmp_path / "plan"], text=True)
-    expected = reference(network(), {"x": np.arange(12, dtype=np.float32).reshape(1, 12) / 12})
-    assert_close([np.float32([printed.split()])], expected)
-
-
-def outside_provider(folder, *flags):
-    library = compile_library(folder / "libnegate.so", INCLUDE, *flags, NATIVE / "negate.cpp")
-    return NativeProvider(_native.Provider.load(str(library)), {})
-
-
-def test_an_outside_provider_needs_only_the_header(tmp_path):
-    providers = (CPU, outside_provider(tmp_path))
-    model = parse(
-        """(float[2, 12] x) => (float[2, 12] y) <float[2, 12] n> {
-            n = custom.Negate<note = "text", notes = ["a", "bc"]>(x)
-            y = Relu(n)
-        }"""
-    )
-    assert_close(run_plan(compile_plan(model, providers), providers), [np.maximum(-X, 0)])
-
-
-def test_a_provider_for_another_abi_is_refused_by_name(tmp_path):
-    with pytest.raises(spokert.ProviderUnavailableError, match=r"libnegate\.so .* ABI version 99"):
-        outside_provider(tmp_path, "-DABI_VERSION=99")
-
-
-def test_a_library_that_is_no_provider_is_refused(tmp_path):
-    with pytest.raises(spokert.ProviderUnavailableError, match="no provider table"):
-        _native.Provider.load(str(PACKAGE / "libspokert.so"))
-    with pytest.raises(spokert.ProviderUnavailableError, match=r"cannot load .*absent\.so"):
-        _native.Provider.load(str(tmp_path / "absent.so"))
+        open_plan(hand_plan(VALUES, steps))

@@ -11,10 +11,11 @@ import pytest
 import spokert
 
 PACKAGE = Path(spokert.__file__).parent
+NATIVE = Path(__file__).with_name("native")
 
 
 def compile_cxx(output: Path, *arguments: str | Path) -> Path:
-    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    compiler = _compiler()
     if not shutil.which(compiler[0]):
         pytest.skip("there is no C++ compiler, as in the test stage")
     subprocess.run([*compiler, "-std=c++17", *arguments, "-o", output], check=True)
@@ -23,3 +24,17 @@ def compile_cxx(output: Path, *arguments: str | Path) -> Path:
 
 def compile_library(output: Path, *arguments: str | Path) -> Path:
     return compile_cxx(output, "-shared", "-fPIC", f"-Wl,-soname,{output.name}", *arguments)
+
+
+def build_with_cmake(project: Path, folder: Path, *options: str) -> Path:
+    """Build a project whose program has the name of its folder."""
+    if not (shutil.which("cmake") and shutil.which(_compiler()[0])):
+        pytest.skip("there is no CMake or no compiler, as in the test stage")
+    generator = ["-GNinja"] if shutil.which("ninja") else []
+    subprocess.run(["cmake", "-S", project, "-B", folder, *generator, *options], check=True)
+    subprocess.run(["cmake", "--build", folder], check=True)
+    return folder / project.name
+
+
+def _compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "c++"))

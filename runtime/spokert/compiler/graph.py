@@ -9,6 +9,7 @@ import onnx
 from onnx import helper
 
 from spokert.compiler.tensors import native_attributes
+from spokert.interface import ModelMetadata
 from spokert.values import Array, ValueType
 
 
@@ -83,6 +84,7 @@ class Graph:
     opsets: Mapping[str, int]
     promised: Mapping[str, onnx.TypeProto] = field(default_factory=dict)
     """The outputs' shapes as the model gives them. Users see these, but they may be stale."""
+    metadata: ModelMetadata = field(default_factory=ModelMetadata)
 
     def scope(self, body: Body) -> "Graph":
         """The body as a graph. The model's inputs stay inputs, lest a default seem constant."""

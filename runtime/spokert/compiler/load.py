@@ -10,6 +10,7 @@ from spokert.compiler.graph import Graph, Node, subgraphs, type_of_array
 from spokert.compiler.inference import LARGEST_SHAPE_TENSOR, find_schema
 from spokert.compiler.source import ModelSource, read_model
 from spokert.errors import InvalidModelError
+from spokert.interface import ModelMetadata
 from spokert.values import Array
 
 # Before this IR version every initializer had to be listed as an input, and was still a constant.
@@ -41,8 +42,23 @@ def _to_graph(model: onnx.ModelProto, initializers: Mapping[str, Array]) -> Grap
     promised = {v.name: v.type for v in model.graph.output if v.type.tensor_type.HasField("shape")}
     types |= {name: type_of_array(array) for name, array in initializers.items()}
     types |= {value.name: value.type for value in inputs}
-    return Graph(
-        nodes, tuple(v.name for v in inputs), outputs, initializers, types, opsets, promised
+    names = tuple(value.name for value in inputs)
+    return Graph(nodes, names, outputs, initializers, types, opsets, promised, _metadata(model))
+
+
+def _metadata(model: onnx.ModelProto) -> ModelMetadata:
+    def text(field: str | bytes) -> str:
+        """Protobuf gives bytes for a string that is not UTF-8."""
+        return field.decode(errors="replace") if isinstance(field, bytes) else field
+
+    return ModelMetadata(
+        producer_name=text(model.producer_name),
+        graph_name=text(model.graph.name),
+        domain=text(model.domain),
+        description=text(model.doc_string),
+        graph_description=text(model.graph.doc_string),
+        version=model.model_version,
+        custom_metadata_map={text(each.key): text(each.value) for each in model.metadata_props},
     )
 
 

@@ -74,7 +74,7 @@ def write_plan(graph: Graph, steps: Sequence[Step]) -> memoryview:
     segments = _Segments()
     builder = flatbuffers.Builder()
     table = _graph_table(graph, steps, segments)
-    builder.Finish(schema.PlanT(graph=table).Pack(builder))
+    builder.Finish(schema.PlanT(graph=table, metadata=graph.metadata.to_json()).Pack(builder))
     tables = builder.Output()
 
     head = _HEADER.pack(PLAN_MAGIC, schema.Layout.FormatVersion, len(tables)) + tables

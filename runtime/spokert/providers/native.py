@@ -2,7 +2,8 @@
 
 from spokert import _native
 from spokert.compiler.graph import Graph, Node
-from spokert.providers.protocol import Provider, ProviderOptions
+from spokert.options import ProviderOptions, as_text
+from spokert.providers.protocol import Provider
 from spokert.values import ABSENT, tagged
 
 
@@ -10,7 +11,7 @@ class NativeProvider(Provider):
     def __init__(self, table: _native.Provider, options: ProviderOptions) -> None:
         self.name = table.name
         self.table = table
-        self.options = {str(key): str(value) for key, value in options.items()}
+        self.options = as_text(options)
 
     def accepts(self, node: Node, graph: Graph) -> bool:
         def declare(name: str) -> tuple[int, list[int] | None]:

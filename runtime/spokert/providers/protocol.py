@@ -1,12 +1,11 @@
 """What the compiler asks of a provider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from spokert.compiler.graph import Graph, Node
 
-ProviderOptions: TypeAlias = Mapping[str, object]
 CompiledGraph: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 
 

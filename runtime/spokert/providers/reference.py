@@ -14,7 +14,8 @@ from onnx.reference.op_run import OpRun
 
 from spokert.compiler.graph import Graph, Node
 from spokert.errors import InvalidArgumentError
-from spokert.providers.protocol import CompiledGraph, ProviderOptions, PythonProvider
+from spokert.options import ProviderOptions
+from spokert.providers.protocol import CompiledGraph, PythonProvider
 from spokert.values import Array
 
 
