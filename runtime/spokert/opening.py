@@ -72,7 +72,7 @@ def _open_plan(plan: memoryview | bytes, selection: Selection) -> Opened:
 def _open_model(source: "ModelSource", selection: Selection, options: SessionOptions) -> Opened:
     from spokert.compiler.pipeline import compile_model
 
-    compiled = compile_model(source, selection.providers())
+    compiled = compile_model(source, selection.providers(), options.graph_optimization_level)
     plan, tables, interface = compiled.plan, compiled.tables, Interface.of_graph(compiled.graph)
     slow = python_nodes(compiled).get(REFERENCE) if selection.is_default else None
     del compiled  # Its weights go before the providers make their own copies.

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from models import CPU, parse, random
+from models import CPU, network, parse, random
 
-from spokert import InferenceSession, InvalidArgumentError, SessionOptions
+from spokert import GraphOptimizationLevel, InferenceSession, InvalidArgumentError, SessionOptions
 
 ODD_NAME = 'a "b"\\\né'
 
@@ -43,3 +43,14 @@ def test_a_profile_that_cannot_be_written_is_kept(tmp_path):
         session.end_profiling()
     (tmp_path / "later").mkdir()
     assert len(json.loads(Path(session.end_profiling()).read_bytes())) == 6
+
+
+@pytest.mark.parametrize("level", GraphOptimizationLevel)
+def test_nodes_are_fused_unless_optimization_is_disabled(tmp_path, level):
+    options = SessionOptions(enable_profiling=True, profile_file_prefix=str(tmp_path / "trace"))
+    options.graph_optimization_level = level
+    session = InferenceSession(network(), options)
+    session.run(None, {"x": random(1, 12)})
+    events = json.loads(Path(session.end_profiling()).read_bytes())
+    has_relu = any(event["args"].get("op_name") == "Relu" for event in events)
+    assert has_relu == (level == GraphOptimizationLevel.ORT_DISABLE_ALL)

@@ -13,6 +13,7 @@ from spokert.compiler.partition import Partition, flatten, partition
 from spokert.compiler.passes import drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
 from spokert.compiler.source import ModelSource
+from spokert.options import GraphOptimizationLevel
 from spokert.providers.protocol import Provider
 
 
@@ -25,10 +26,16 @@ class Compilation:
     partitions: Sequence[Partition]
 
 
-def compile_model(source: ModelSource, providers: Sequence[Provider]) -> Compilation:
+def compile_model(
+    source: ModelSource,
+    providers: Sequence[Provider],
+    level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL,
+) -> Compilation:
     graph = legalize(load(source), providers)
     graph = in_every_scope(graph, merge_duplicates)
-    graph = optimize(drop_unused(graph), providers)
+    graph = drop_unused(graph)
+    if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
+        graph = optimize(graph, providers)
     parts = partition(graph, providers)
     program = lower(graph, parts, providers)
     graph = replace(graph, types={**graph.types, **graph.promised})
