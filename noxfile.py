@@ -13,6 +13,8 @@ nox.options.sessions = ["lint", "tests", "runtime_tests(cuda116)"]
 os.environ.setdefault("UV_SYSTEM_CERTS", "1")
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
+# The release whose cases tests/conformance lists. Its ImageDecoder needs the extra.
+ONNX = "onnx[reference]==1.24.0"
 CXX_FOLDERS = ("csrc", "examples", "tests")
 CXX_SUFFIXES = {".c", ".cc", ".cpp", ".cu", ".h"}
 
@@ -27,6 +29,25 @@ def stage(session: nox.Session, command: str, variant: str) -> None:
     chosen = any(each.startswith(("--variant", "--cuda")) for each in session.posargs)
     default = () if chosen else ("--variant", variant)
     session.run("wheelyard", command, "runtime", *default, *session.posargs)
+
+
+def install_runtime(session: nox.Session, variant: str = "cpu") -> None:
+    """Build a spokert wheel, and install it with the tests' tools."""
+    install(session, "test")
+    out = Path(session.create_tmp()) / "wheels"
+    shutil.rmtree(out, ignore_errors=True)
+    session.run("wheelyard", "build", "runtime", "--variant", variant, "--out", out)
+    [wheel] = map(str, out.glob("*.whl"))
+    # A reused environment has an earlier build of the same version.
+    session.install("--force-reinstall", "--no-deps", wheel)
+    session.install(wheel, ONNX)
+
+
+def install_networks(session: nox.Session) -> None:
+    """Install onnxruntime, and what benchmarks/networks.py makes its models with."""
+    # By pip, whose configuration can name an index that has torch's far smaller CPU build.
+    packages = nox.project.dependency_groups(PYPROJECT, "networks")
+    session.run("python", "-m", "pip", "install", "--quiet", *packages)
 
 
 @nox.session
@@ -90,9 +111,58 @@ def bench_build(session: nox.Session) -> None:
 @nox.parametrize("variant", [nox.param(name, id=name) for name in ("cpu", "cuda116", "cuda129")])
 def runtime_tests(session: nox.Session, variant: str) -> None:
     """Build a spokert wheel and test it with a compiler at hand, for the doubles of CUDA."""
-    install(session, "test")
-    out = Path(session.create_tmp()) / "wheels"
-    shutil.rmtree(out, ignore_errors=True)
-    session.run("wheelyard", "build", "runtime", "--variant", variant, "--out", out)
-    session.install(*map(str, out.glob("*.whl")), "onnx==1.24.0")
+    install_runtime(session, variant)
     session.run("pytest", "tests/spokert", *session.posargs)
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """Run onnx's node cases on the cpu wheel. `-- --update-failures` rewrites their list."""
+    install_runtime(session)
+    session.run("pytest", "tests/conformance", *session.posargs)
+
+
+@nox.session
+def test_models(session: nox.Session) -> None:
+    """Compare whole networks with onnxruntime. The first run downloads and exports them."""
+    install_runtime(session)
+    install_networks(session)
+    session.run("pytest", "tests/models", *session.posargs, env={"PYTHONPATH": "benchmarks"})
+
+
+@nox.session
+def bench_runtime(session: nox.Session) -> None:
+    """Measure latency, memory and the time to a first result, beside onnxruntime."""
+    install_runtime(session)
+    install_networks(session)
+    session.run("python", "benchmarks/runtime.py", *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+def sanitize(session: nox.Session) -> None:
+    """Run spokert's tests and onnx's node cases under ASan and UBSan. Needs GCC as `c++`."""
+    install(session, "test")
+    tools = Path(session.create_tmp()).resolve() / "tools"
+    packages = nox.project.load_toml("runtime/pyproject.toml")["tool"]["wheelyard"]["packages"]
+    session.run("python", "tests/conda_install.py", tools, *packages)
+    settings = (
+        "cmake.define.SPOKERT_SANITIZE=ON",
+        f"cmake.define.SPOKERT_FLATC={tools}/bin/flatc",
+        "install.strip=false",
+    )
+    build = ("python", "-m", "pip", "install", "--quiet", "./runtime", ONNX)
+    session.run(*build, *(f"--config-settings={each}" for each in settings), env={"CXX": "c++"})
+    # Python links neither library, and ASan must find the C++ one to intercept exceptions.
+    libraries = (
+        str(session.run("c++", f"-print-file-name={name}", silent=True, external=True)).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    )
+    env = {
+        "LD_PRELOAD": " ".join(libraries),
+        # Python leaks at exit by design, and some tests ask for more memory than there is.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
+    for suite in ("tests/spokert", "tests/conformance"):
+        # A report ends the process, and would be lost if pytest captured the descriptor.
+        session.run("pytest", suite, "--capture=sys", *session.posargs, env=env)

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(spokert LANGUAGES CXX)
 
 option(SPOKERT_CUDA "Build the CUDA provider" OFF)
+option(SPOKERT_SANITIZE "Build with ASan and UBSan, which stop at the first error" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -11,6 +12,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # -O3 makes the build slower and the library larger, and the hot loops no faster.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
 add_compile_options(-fno-math-errno -Wall -Wextra -ffunction-sections -fdata-sections)
+if(SPOKERT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+endif()
 find_package(Threads REQUIRED)
 
 # Installs a library beside the Python package's modules, exporting only its C entry points.

@@ -1,10 +1,10 @@
-"""onnx's own node cases for the native operators."""
+"""onnx's own node cases for the CUDA provider. tests/conformance has them all for the CPU."""
 
 import importlib
 
 import numpy as np
 import pytest
-from models import REFERENCE, run
+from models import CUDA, REFERENCE, run
 from onnx.backend.test.case import node
 
 OPERATORS = ("Add", "Gemm", "MatMul", "Relu", "Softmax")
@@ -24,6 +24,7 @@ def test_every_operator_has_cases():
     assert {case.model.graph.node[0].op_type for case in CASES} >= set(OPERATORS)
 
 
+@pytest.mark.parametrize("provider", [CUDA], ids=["cuda"], indirect=True)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_node_case(provider, case):
     [(inputs, expected)] = case.data_sets
