@@ -20,15 +20,16 @@ from models import (
 import spokert
 from spokert import InferenceSession, UnsupportedOperatorError
 
+# No native provider has bfloat16.
 MIXED = parse(
     """(float[n, 3] x) => (float[n, 3] y, float[n, 3] t) {
         r = Relu(x)
-        s = Mul(r, w)
-        t = Tanh(s)
+        s = Cast<to = 16>(r)
+        t = Cast<to = 1>(s)
         a = Add(t, r)
-        y = Sigmoid(a)
-    }""",
-    w=random(3),
+        b = Cast<to = 16>(a)
+        y = Cast<to = 1>(b)
+    }"""
 )
 FEED = {"x": random(2, 3)}
 
@@ -37,7 +38,7 @@ def test_the_default_warns_once_and_names_the_nodes():
     with pytest.warns(spokert.FallbackWarning) as caught:
         results = InferenceSession(MIXED).run(None, FEED)
     [warning] = caught
-    assert "Mul node 's', Tanh node 't', Sigmoid node 'y'" in str(warning.message)
+    assert "Cast node 's', Cast node 't', Cast node 'b', Cast node 'y'" in str(warning.message)
     assert warning.filename == __file__
     assert_close(results, reference(MIXED, FEED))
 
@@ -56,13 +57,13 @@ def test_values_cross_between_providers(provider, rows):
 
 
 def test_only_the_listed_providers_run(provider):
-    with pytest.raises(UnsupportedOperatorError, match=f"Mul node 's' .* by {provider}$"):
+    with pytest.raises(UnsupportedOperatorError, match=f"Cast node 's' .* by {provider}$"):
         InferenceSession(MIXED, providers=[provider])
 
 
 def test_another_dtype_or_an_old_meaning_is_not_accepted(provider):
-    with pytest.raises(UnsupportedOperatorError, match=r"Relu .*tensor\(double\)"):
-        run(*one_node("Relu", np.zeros(2)), provider)
+    with pytest.raises(UnsupportedOperatorError, match=r"Relu .*tensor\(bfloat16\)"):
+        run(parse("(bfloat16 x) => (bfloat16 y) { y = Relu(x) }"), {}, provider)
     with pytest.raises(UnsupportedOperatorError, match=r"Add .*version 6"):
         run(*one_node("Add", random(2, 3), random(2), opset=6, broadcast=1, axis=0), provider)
 
@@ -115,9 +116,10 @@ def test_strings_are_inputs_outputs_and_constants():
 
 
 def test_a_failure_in_python_keeps_its_cause(provider):
-    model = parse("(float[n] x, int64 i) => (float y) { r = Relu(x) y = Gather(r, i) }")
+    model = parse("(seq(float) x, int64 i) => (float z) { y = SequenceAt(x, i) z = Relu(y) }")
+    x = [np.array(1, np.float32), np.array(2, np.float32)]
     session = InferenceSession(model, providers=[provider, REFERENCE])
-    with pytest.raises(spokert.ExecutionError, match="Gather node 'y'") as caught:
-        session.run(None, {"x": [1, 2], "i": 5})
+    with pytest.raises(spokert.ExecutionError, match="SequenceAt node 'y'") as caught:
+        session.run(None, {"x": x, "i": 5})
     assert isinstance(caught.value.__cause__, IndexError)
-    assert_close(session.run(None, {"x": [1, 2], "i": 1}), [np.float32(2)])
+    assert_close(session.run(None, {"x": x, "i": 1}), [np.float32(2)])

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -23,7 +24,7 @@ class Node:
     opsets: Mapping[str, int] | None = None
     """Those of a node that the compiler made. The model's own nodes have the graph's."""
 
-    @property
+    @cached_property
     def operator(self) -> str:
         """Such as `Conv`, or `spokert.Conv` outside ONNX's own domain."""
         return ".".join(filter(None, (self.proto.domain, self.proto.op_type)))
@@ -98,14 +99,19 @@ class Graph:
         return name in self.initializers and name not in self.inputs
 
     def type_of(self, name: str) -> ValueType:
-        proto = self.types.get(name, onnx.TypeProto())
-        tensor = proto.tensor_type
-        if not tensor.elem_type:
-            return ValueType(_type_name(proto))
-        shape = tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
-        return ValueType(
-            _type_name(proto), helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape
-        )
+        proto = self.types.get(name)
+        return _value_type(b"" if proto is None else proto.SerializeToString())
+
+
+@lru_cache(maxsize=4096)
+def _value_type(serialized: bytes) -> ValueType:
+    """Every pass asks about every value, and a model has few distinct types."""
+    proto = onnx.TypeProto.FromString(serialized)
+    tensor = proto.tensor_type
+    if not tensor.elem_type:
+        return ValueType(_type_name(proto))
+    shape = tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
+    return ValueType(_type_name(proto), helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape)
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -116,7 +122,12 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 
 
 def type_of_array(array: Array) -> onnx.TypeProto:
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+    return _tensor_type(array.dtype, array.shape)
+
+
+@lru_cache(maxsize=4096)
+def _tensor_type(dtype: np.dtype[Any], shape: tuple[int, ...]) -> onnx.TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:

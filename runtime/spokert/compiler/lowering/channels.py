@@ -20,7 +20,10 @@ def along_axis(emit: Emitter, vector: str, x: str, axis: int) -> str:
     """The vector, shaped [n, 1, ...] to broadcast along an axis of x."""
     rank = emit.rank(x)
     if rank is not None:
-        return emit("Reshape", vector, [-1] + [1] * (rank - axis - 1))
+        shape, constant = [-1] + [1] * (rank - axis - 1), emit.graph.constant(vector)
+        if constant is None:
+            return emit("Reshape", vector, shape)
+        return emit.builder.constant(constant.reshape(shape))
     ones = emit.filled(emit("Shape", emit("Shape", x, start=axis + 1)), 1, np.dtype(np.int64))
     return emit("Reshape", vector, emit("Concat", [-1], ones, axis=0))
 

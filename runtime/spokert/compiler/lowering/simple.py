@@ -39,3 +39,18 @@ def _mark_maxima(emit: Emitter, x: str, axis: int) -> str:
     zeros = emit.filled(emit("Shape", x), 0, emit.dtype(x))
     ones = emit.filled(emit("Shape", first), 1, emit.dtype(x))
     return emit("ScatterElements", zeros, first, ones, axis=axis)
+
+
+@rule("OptionalGetElement")
+def optional_get_element(emit: Emitter) -> str:
+    """A plain tensor counts as an optional that is present."""
+    [x] = emit.inputs(1)
+    if not emit.builder.element_type(x):
+        raise InapplicableError
+    return x
+
+
+@rule("OptionalHasElement")
+def optional_has_element(emit: Emitter) -> str:
+    [x] = emit.inputs(1)
+    return emit.builder.constant(np.array(bool(x and optional_get_element(emit))))

@@ -128,3 +128,22 @@ def global_lp_pool(emit: Emitter) -> str:
     powers = emit("Pow", emit("Abs", wide), emit.scalar(p, wide))
     total = emit("ReduceSum", powers, spatial_axes(emit, x), noop_with_empty_axes=1)
     return emit.cast_like(emit("Pow", total, emit.scalar(1 / p, wide)), x)
+
+
+@rule("MaxUnpool")
+def max_unpool(emit: Emitter) -> str:
+    x, indices, shape = emit.inputs(3)
+    shape = shape or _unpooled_shape(emit, x)
+    zeros = emit.filled(emit("ReduceProd", shape), 0, emit.dtype(x))
+    flat = (emit("Reshape", name, [-1]) for name in (indices, x))
+    return emit("Reshape", emit("ScatterElements", zeros, *flat), shape, allowzero=1)
+
+
+def _unpooled_shape(emit: Emitter, x: str) -> str:
+    kernel = emit.node.attribute("kernel_shape")
+    strides = emit.node.attribute("strides", [1] * len(kernel))
+    pads = emit.node.attribute("pads", [0] * 2 * len(kernel))
+    if not 2 * len(kernel) == 2 * len(strides) == len(pads):
+        raise InapplicableError
+    margins = [k - strides[i] - sum(pads[i :: len(kernel)]) for i, k in enumerate(kernel)]
+    return emit("Add", emit("Mul", emit("Shape", x), [1, 1, *strides]), [0, 0, *margins])
