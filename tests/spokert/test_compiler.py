@@ -7,7 +7,7 @@ from models import CPU, REFERENCE, assert_close, assert_matches_reference, parse
 from spokert import ExecutionError, InferenceSession, UnsupportedOperatorError, _native
 from spokert.compiler.legalize import legalize
 from spokert.compiler.load import load
-from spokert.compiler.passes import merge_duplicates, walk
+from spokert.compiler.passes import drop_final_copies, merge_duplicates, walk
 from spokert.providers.native import NativeProvider
 from spokert.providers.reference import ReferenceProvider
 
@@ -27,7 +27,7 @@ class Lacking(NativeProvider):
 
 
 def operators(model, *providers):
-    graph = merge_duplicates(legalize(load(model), providers or [NATIVE]))
+    graph = merge_duplicates(drop_final_copies(legalize(load(model), providers or [NATIVE])))
     return [node.operator for node in walk(graph.nodes)]
 
 
@@ -159,9 +159,9 @@ def test_a_carried_value_may_grow(trips):
     model = parse(
         """(int64 trips, float[1] x) => (float[n] y, int64[m] sizes) {
             y, sizes = Loop(trips, "", x) <
-                body = step (int64 i, bool go, float[1] old) => (bool on, float[2] new, int64 size) {
+                body = step (int64 i, bool go, float[1] old) => (bool on, float[2] new, int64 n) {
                     on = Identity(go)
-                    size = Size(old)
+                    n = Size(old)
                     new = Concat<axis = 0>(old, x)
                 }
             >

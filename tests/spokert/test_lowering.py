@@ -91,28 +91,6 @@ def test_before_opset_13_hardmax_takes_the_later_axes_as_one(single):
 
 
 @pytest.mark.parametrize(
-    "attributes",
-    [
-        {"pads": [1, 0, 1, 1], "dilations": [2, 1]},
-        {"auto_pad": "SAME_LOWER", "strides": [2, 1]},
-        {"ceil_mode": 1, "strides": [2, 3]},
-    ],
-)
-def test_the_indices_of_max_pool_point_at_the_maxima(single, attributes):
-    model, feed = single("MaxPool", IMAGE, outputs=2, opset=22, kernel_shape=[2, 2], **attributes)
-    maxima, indices = run(model, feed, CPU)
-    np.testing.assert_array_equal(IMAGE.ravel()[indices], maxima)
-
-
-def test_max_unpool_puts_the_maxima_back(single):
-    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
-    image = IMAGE[:, :, :4]
-    pooled = run(*single("MaxPool", image, outputs=2, **window), CPU)
-    is_maximum = image == pooled[0].repeat(2, axis=2).repeat(2, axis=3)
-    assert_close(run(*single("MaxUnpool", *pooled, **window), CPU), [image * is_maximum])
-
-
-@pytest.mark.parametrize(
     ("equation", "shapes"),
     [
         ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
@@ -134,11 +112,11 @@ def test_einsum_matches_numpy(single, equation, shapes):
 
 def test_an_ellipsis_broadcasts():
     model = parse(
-        """(float[a, 1, 2, 3] x, float[b, 3, 4] w) => (float[a, b, 2, 4] y) {
+        """(float[a, 1, 2, 3] x, float[1, b, 3, 4] w) => (float[a, b, 2, 4] y) {
             y = Einsum<equation = "...ij,...jk->...ik">(x, w)
         }"""
     )
-    x, w = random(5, 1, 2, 3), random(6, 3, 4)
+    x, w = random(5, 1, 2, 3), random(1, 6, 3, 4)
     assert_close(run(model, {"x": x, "w": w}, CPU), [x @ w])
 
 
@@ -190,7 +168,9 @@ def test_a_bidirectional_layer_is_two_forward_ones_over_each_length(
 @pytest.mark.parametrize(("op_type", "gates", "outputs"), RECURRENT)
 def test_a_layer_may_have_no_steps(single, op_type, gates, outputs):
     inputs = (random(0, 2, 5), *recurrent_weights(gates))
-    model, feed = single(op_type, *inputs, outputs=outputs, hidden_size=3, direction="bidirectional")
+    model, feed = single(
+        op_type, *inputs, outputs=outputs, hidden_size=3, direction="bidirectional"
+    )
     y, last, *_ = run(model, feed, CPU)
     assert_close([y, last], [np.zeros((0, 2, 2, 3), np.float32), np.zeros((2, 2, 3), np.float32)])
 

@@ -12,7 +12,9 @@ W, X = random(300, 200), random(2, 200)
 
 
 def product():
-    return parse("(float[n, 200] x) => (float[n, 300] y) { t = Transpose(w) y = MatMul(x, t) }", w=W)
+    return parse(
+        "(float[n, 200] x) => (float[n, 300] y) { t = Transpose(w) y = MatMul(x, t) }", w=W
+    )
 
 
 def save_apart(folder, **entries):

@@ -45,6 +45,20 @@ def drop_unused(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes), initializers=initializers)
 
 
+def drop_final_copies(graph: Graph) -> Graph:
+    """Where an output is a copy of a node's result, let that node write the output itself."""
+    inner = {name for node in graph.nodes for name in node.writes} - set(graph.outputs)
+    names: dict[str, str] = {}
+    nodes = []
+    for node in graph.nodes:
+        if node.operator == "Identity" and node.reads[0] in inner:
+            inner.remove(node.reads[0])
+            names[node.reads[0]] = node.writes[0]
+        else:
+            nodes.append(node)
+    return replace(graph, nodes=tuple(rename(node, names) for node in nodes))
+
+
 def merge_duplicates(graph: Graph) -> Graph:
     """Compute each common subexpression once."""
     first: dict[Hashable, Node] = {}

@@ -10,7 +10,7 @@ from spokert.compiler.load import load
 from spokert.compiler.lower import lower
 from spokert.compiler.optimize import optimize
 from spokert.compiler.partition import Partition, flatten, partition
-from spokert.compiler.passes import drop_unused, in_every_scope, merge_duplicates
+from spokert.compiler.passes import drop_final_copies, drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
 from spokert.compiler.source import ModelSource
 from spokert.options import GraphOptimizationLevel
@@ -32,10 +32,10 @@ def compile_model(
     level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL,
 ) -> Compilation:
     graph = legalize(load(source), providers)
-    graph = in_every_scope(graph, merge_duplicates)
-    graph = drop_unused(graph)
+    graph = in_every_scope(drop_final_copies(graph), merge_duplicates)
     if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
-        graph = optimize(graph, providers)
+        graph = in_every_scope(graph, lambda scope: optimize(scope, providers))
+    graph = drop_unused(graph)
     parts = partition(graph, providers)
     program = lower(graph, parts, providers)
     graph = replace(graph, types={**graph.types, **graph.promised})

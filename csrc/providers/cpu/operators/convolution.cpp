@@ -63,7 +63,9 @@ Kernel convolution(Device& device, const Node& node) {
     if (filter.group_inputs == 1 && filter.outputs == groups && groups > 1) {
       return depthwise_layer(device, filter, allocate);
     }
-    if (dense && groups == 1 && kernel_of(shape_of(weights)) == Shape{3, 3}) {
+    // Winograd's transforms round, even where every product and sum is a small integer.
+    if (dense && !node.flag("exact") && groups == 1 &&
+        kernel_of(shape_of(weights)) == Shape{3, 3}) {
       const int64_t tile = best_tile(filter, node.input(0));
       if (tile) return winograd_layer(device, filter, tile, allocate);
     }

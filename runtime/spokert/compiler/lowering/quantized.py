@@ -61,7 +61,8 @@ def _conv(emit: Emitter, x: str, w: str, x_zero: str, w_zero: str) -> str:
         depth = static_size(shape and shape[1:])
         bound = _EXACT if depth is None else depth * _LARGEST_DIFFERENCE
     centred = _centre(emit, x, x_zero)
-    return _exactly(emit, centred, bound, lambda d: channels_last(emit, "Conv", d, [wide]))
+    # `exact` asks for plain sums of products, which rules out Winograd's method.
+    return _exactly(emit, centred, bound, lambda d: channels_last(emit, "Conv", d, [wide], exact=1))
 
 
 def _largest_sum(emit: Emitter, filters: Array, zero: str) -> int:
@@ -82,7 +83,7 @@ def _exactly(emit: Emitter, x: str, bound: int, multiply: Callable[[str], str]) 
 
     def times(value: str, digits: int) -> str:
         if digits == 1:
-            return emit.cast(emit("Round", multiply(emit.cast(value, _FLOAT))), _INT32)
+            return emit.cast(multiply(emit.cast(value, _FLOAT)), _INT32)
         high = emit("Div", value, base)
         low = emit("Sub", value, emit("Mul", high, base))
         return emit("Add", emit("Mul", times(high, digits - 1), base), times(low, 1))
