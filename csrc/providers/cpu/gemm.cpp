@@ -10,8 +10,8 @@ namespace spokert::cpu {
 namespace {
 
 // A tile's rows of A fit in the first cache. The second holds a block of B, and the next one.
-constexpr int64_t kMostDepth = 768, kBlockFloats = 32 * 1024;
-constexpr int64_t kMostRows = 240, kFewestRows = 48, kRowMultiple = 6;
+constexpr int64_t kMostDepth = 512, kBlockFloats = 24 * 1024;
+constexpr int64_t kMostRows = 120, kFewestRows = 48, kRowMultiple = 6;
 constexpr int64_t kBlocksPerThread = 8;
 
 // The spans, cut and grouped into slices of about equal depth. There is always one.
