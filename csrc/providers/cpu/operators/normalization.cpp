@@ -48,10 +48,11 @@ Kernel along_axis(Device& device, const Node& node, void (*normalise)(const T*, 
 
 template <bool kLogarithm>
 void softmax_of_doubles(const double* x, int64_t count, double* y) {
-  const double largest = *std::max_element(x, x + count);
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += std::exp(x[i] - largest);
-  const double log_sum = std::log(sum);
+  const double* peak = std::max_element(x, x + count);
+  const double largest = *peak;
+  double rest = 0;  // without the peak's 1, which would round away much smaller powers
+  for (int64_t i = 0; i < count; ++i) rest += std::exp(x[i] - largest) - (x + i == peak);
+  const double sum = 1 + rest, log_sum = std::log1p(rest);
   for (int64_t i = 0; i < count; ++i) {
     y[i] = kLogarithm ? x[i] - largest - log_sum : std::exp(x[i] - largest) / sum;
   }

@@ -67,6 +67,16 @@ SPK_INLINE Vector erf(Vector x) {
   return clamp(t > 3.92f * 3.92f ? x : x * above / below, -1, 1);
 }
 
+// From a minimax fit to the logarithm of the tail, where (1 + erf) / 2 would have no digits left.
+SPK_INLINE Vector normal_cdf(Vector x) {
+  const Vector distance = magnitude(x);
+  const Vector logarithm = polynomial(distance, -5.628198414e-7f, 9.904368286e-6f, -4.496265790e-5f,
+                                      -2.972197650e-4f, 5.152908381e-3f, -3.655609794e-2f,
+                                      -3.182472662e-1f, -7.978910745e-1f, -6.931470746e-1f);
+  const Vector tail = distance > 6 ? Vector{} : exp_of_negative(logarithm);
+  return x < 0 ? tail : 1 - tail;
+}
+
 void activate(const Activation& activation, const float* x, int64_t count, float* y) {
   const float alpha = activation.alpha, beta = activation.beta;
   const auto apply = [&](auto function) { map(x, count, y, function); };
@@ -83,7 +93,7 @@ void activate(const Activation& activation, const float* x, int64_t count, float
     case Activation::kTanh:
       return apply([](Vector v) { return tanh(v); });
     case Activation::kGelu:
-      return apply([](Vector v) { return 0.5f * v * (1 + erf(v * 0.7071067812f)); });
+      return apply([](Vector v) { return v * normal_cdf(v); });
     case Activation::kGeluTanh:  // (1 + tanh(u)) / 2 is sigmoid(2u).
       return apply(
           [](Vector v) { return v * sigmoid(v * (1.595769122f + 0.0713548163f * v * v)); });

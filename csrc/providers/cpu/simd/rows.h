@@ -49,7 +49,13 @@ void softmax(const float* x, int64_t count, float* y) {
 
 void log_softmax(const float* x, int64_t count, float* y) {
   const float largest = largest_of(x, count);
-  const float log_sum = __builtin_logf(sum_of_powers(x, count, largest, nullptr));
+  // The largest elements' powers, which are 1, would round away those of much smaller ones.
+  const float ties = sum_row(x, count, -kInfinity, nullptr,
+                             [=](Vector v) { return v == largest ? splat(1) : Vector{}; });
+  const float rest = sum_row(x, count, -kInfinity, nullptr, [=](Vector v) {
+    return v - largest == 0 ? Vector{} : exp_of_negative(v - largest);
+  });
+  const float log_sum = __builtin_log1pf(ties - 1 + rest);
   map(x, count, y, [=](Vector v) { return v - largest - log_sum; });
 }
 
