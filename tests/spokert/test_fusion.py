@@ -94,6 +94,22 @@ def test_what_only_resembles_a_layer_norm_stays(square, axis, outputs):
     assert "LayerNormalization" not in optimized(body, ROWS, outputs, opset=11, **NUMBERS)
 
 
+@pytest.mark.parametrize(
+    ("ending", "operators"),
+    [
+        ("s = ReduceSum(e, last) y = Div(e, s)", {"Softmax"}),
+        ("s = ReduceSum(e, last) l = Log(s) y = Sub(d, l)", {"LogSoftmax"}),
+        ("s = ReduceSum(e, first) y = Div(e, s)", set()),
+        ("s = ReduceSum(e, last) y = Sub(e, s)", set()),
+        ("s = ReduceSum(e, last) l = Log(s) y = Sub(x, l)", set()),
+    ],
+)
+def test_only_a_true_softmax_is_recognised(ending, operators):
+    body = f"m = ReduceMax(x, last) d = Sub(x, m) e = Exp(d) {ending}"
+    left = optimized(body, ROWS, first=[0], last=[-1])
+    assert left.keys() & {"Softmax", "LogSoftmax"} == operators
+
+
 @pytest.mark.parametrize("text", ACTIVATIONS)
 def test_a_layer_takes_its_bias_residual_and_activation(text):
     conv = f"u = Conv(x, w) v = Add(u, channels) a = Add(x, v) {text}"

@@ -1,4 +1,4 @@
-"""Recognises LayerNormalization where an exporter has spelled it out."""
+"""Recognises LayerNormalization, Softmax and LogSoftmax where an exporter has spelled them out."""
 
 from dataclasses import dataclass
 
@@ -59,6 +59,30 @@ def biased(edit: Editor, node: Node) -> list[Node] | None:
     return [remake(norm, [*norm.proto.input[:2], edit.builder.constant(bias)], node.writes)]
 
 
+@rule("Div Sub")
+def softmax(edit: Editor, node: Node) -> list[Node] | None:
+    """`exp(d) / sum(exp(d))` or `d - log(sum(exp(d)))`, where d is `x - max(x)`."""
+    log = edit.feeder(operand(node, 1), "Log") if node.operator == "Sub" else None
+    total = edit.feeder(operand(log, 0) if log else operand(node, 1), "ReduceSum")
+    power = edit.producer(operand(total, 0), "Exp") if total else None
+    shift = edit.producer(operand(power, 0), "Sub") if power else None
+    peak = edit.feeder(operand(shift, 1), "ReduceMax") if shift else None
+    if not (total and power and shift and peak) or operand(peak, 0) != operand(shift, 0):
+        return None
+    operator, first = ("LogSoftmax", shift) if log else ("Softmax", power)
+    axes = integers(edit, total, "axes", 1) or []
+    if (
+        operand(node, 0) not in first.writes
+        or (node.operator == "Sub") != bool(log)
+        or len(axes) != 1
+        or axes != integers(edit, peak, "axes", 1)
+        or not (total.attribute("keepdims", 1) and peak.attribute("keepdims", 1))
+        or not edit.encloses(node, filter(None, (log, total, power, shift, peak)))
+    ):
+        return None
+    return [edit.substitute(node, operator, [operand(peak, 0)], axis=axes[0])]
+
+
 def _is_square(edit: Editor, node: Node) -> bool:
     if node.operator == "Mul":
         return all(left == right for left, right in either_order(node))
@@ -94,4 +118,4 @@ def _over_last_axes(edit: Editor, array: Array, x: str, axes: int) -> Array | No
     return array.reshape(own) if fits else None
 
 
-RULES = (scaled, biased)
+RULES = (scaled, biased, softmax)
