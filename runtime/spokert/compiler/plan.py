@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import flatbuffers  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
@@ -19,6 +20,7 @@ from spokert.values import CODES, OPAQUE, Array
 _HEADER = struct.Struct("<4sIQ")
 _CHECKSUM = struct.Struct("<I")
 _ATTRIBUTE_ALIGNMENT = 16
+_LARGE_WEIGHT = 1 << 16
 _ABSENT = -1
 
 
@@ -51,22 +53,30 @@ class _Segments:
     """Lays out tensor data, and copies it once, when its final place is known."""
 
     def __init__(self) -> None:
-        self.size = 0
-        self._arrays: list[tuple[int, Array]] = []
+        self._tensors: list[tuple[Any, Array, int]] = []
 
     def add(self, array: Array, alignment: int) -> object:
-        offset = _round_up(self.size, alignment)
-        self._arrays.append((offset, array))
-        self.size = offset + array.nbytes
-        tensor = schema.TensorT(dtype=CODES[array.dtype], shape=list(array.shape), offset=offset)
+        tensor = schema.TensorT(dtype=CODES[array.dtype], shape=list(array.shape))
         # Small tensors hold shapes and counts. Checking weights would slow opening down.
         if array.nbytes <= schema.Layout.PageSize:
             tensor.checksum = zlib.crc32(array.tobytes())
+        self._tensors.append((tensor, array, alignment))
         return tensor
 
+    def lay_out(self) -> int:
+        """Give each tensor its offset, and return the size of them all."""
+        # Linux maps a file up to 2 MiB at a time, so reading a bias that lay between two weights
+        # would bring back pages that the session had freed.
+        self._tensors.sort(key=lambda entry: entry[1].nbytes >= _LARGE_WEIGHT)
+        size = 0
+        for tensor, array, alignment in self._tensors:
+            tensor.offset = _round_up(size, alignment)
+            size = tensor.offset + array.nbytes
+        return size
+
     def write(self, into: memoryview) -> None:
-        for offset, array in self._arrays:
-            move(array, np.ndarray(array.shape, array.dtype, into, offset))
+        for tensor, array, _ in self._tensors:
+            move(array, np.ndarray(array.shape, array.dtype, into, tensor.offset))
 
 
 def write_plan(graph: Graph, steps: Sequence[Step]) -> memoryview:
@@ -74,13 +84,14 @@ def write_plan(graph: Graph, steps: Sequence[Step]) -> memoryview:
     segments = _Segments()
     builder = flatbuffers.Builder()
     table = _graph_table(graph, steps, segments)
+    size = segments.lay_out()
     builder.Finish(schema.PlanT(graph=table, metadata=graph.metadata.to_json()).Pack(builder))
     tables = builder.Output()
 
     head = _HEADER.pack(PLAN_MAGIC, schema.Layout.FormatVersion, len(tables)) + tables
     head += _CHECKSUM.pack(zlib.crc32(tables))
     start = _round_up(len(head), schema.Layout.PageSize)
-    plan = _fresh_pages(start + segments.size)
+    plan = _fresh_pages(start + size)
     plan[: len(head)] = head
     segments.write(plan[start:])
     return plan.toreadonly()
