@@ -182,3 +182,24 @@ def test_a_default_input_is_not_a_constant_in_a_body():
         w=random(2),
     )
     assert_close(run(model, {"c": True, "w": [1, 2]}, CPU), [np.float32([-1, -2])])
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_loop_that_fills_a_list_needs_no_sequence(axis):
+    model = parse(
+        f"""(int64 trips, float[2] x) => (float[a, b] y, float[2] last) {{
+            none = SequenceEmpty()
+            all, last = Loop(trips, "", none, x) <
+                body = step (int64 i, bool go, seq(float[2]) some, float[2] old)
+                    => (bool on, seq(float[2]) more, float[2] new) {{
+                    on = Identity(go)
+                    new = Add(old, old)
+                    more = SequenceInsert(some, new)
+                }}
+            >
+            y = ConcatFromSequence<axis = {axis}, new_axis = 1>(all)
+        }}"""
+    )
+    x = random(2)
+    expected = [np.stack([2 * x, 4 * x, 8 * x], axis), 8 * x]
+    assert_close(run(model, {"trips": 3, "x": x}, CPU), expected)

@@ -20,6 +20,9 @@ _IR_WITH_INPUT_DEFAULTS = 4
 def load(source: ModelSource) -> Graph:
     try:
         return _to_graph(*read_model(source))
+    except UnicodeDecodeError as error:  # onnx's message quotes bytes of the model.
+        message = error.object.decode(errors="replace").strip()
+        raise InvalidModelError(f"not a valid ONNX model: {message}") from None
     except (DecodeError, checker.ValidationError, shape_inference.InferenceError) as error:
         raise InvalidModelError(f"not a valid ONNX model: {str(error).strip()}") from None
 
@@ -139,6 +142,9 @@ def _to_node(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> Node:
     if schema is None:
         return Node(proto, opsets[proto.domain])  # A provider may know it.
     # Out of its graph, the checker would take a subgraph's outer names for undefined ones.
+    for graph in subgraphs(proto):
+        for inner in graph.node:
+            _to_node(inner, opsets)
     if not any(subgraphs(proto)):
         context = checker.C.CheckerContext()
         context.ir_version = onnx.IR_VERSION

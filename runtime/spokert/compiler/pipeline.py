@@ -13,8 +13,9 @@ from spokert.compiler.partition import Partition, flatten, partition
 from spokert.compiler.passes import drop_final_copies, drop_unused, in_every_scope, merge_duplicates
 from spokert.compiler.plan import write_plan
 from spokert.compiler.source import ModelSource
+from spokert.compiler.stacking import stack_in_loops
 from spokert.options import GraphOptimizationLevel
-from spokert.providers.protocol import Provider
+from spokert.providers.protocol import Provider, PythonProvider
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ def compile_model(
     providers: Sequence[Provider],
     level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL,
 ) -> Compilation:
-    graph = legalize(load(source), providers)
+    graph = load(source)
+    if not isinstance(providers[0], PythonProvider):
+        graph = stack_in_loops(graph)
+    graph = legalize(graph, providers)
     graph = in_every_scope(drop_final_copies(graph), merge_duplicates)
     if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
         graph = in_every_scope(graph, lambda scope: optimize(scope, providers))

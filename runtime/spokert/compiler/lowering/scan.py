@@ -6,6 +6,7 @@ from spokert.compiler.control_flow import loop_inputs
 from spokert.compiler.graph import Body
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, require, rule
 from spokert.compiler.scopes import open_subgraph
+from spokert.compiler.stacking import first_axis_to
 
 _BEFORE_START = -(2**63)
 
@@ -60,7 +61,4 @@ def _layouts(emit: Emitter, side: str, count: int) -> Sequence[tuple[int, bool]]
 def _move_first_axis(emit: Emitter, stacked: str, axis: int, output: str) -> str:
     if axis == 0 or not output:
         return stacked
-    rank = require(emit.rank(output) or None)
-    perm = list(range(1, rank))
-    perm.insert(axis % rank, 0)
-    return emit("Transpose", stacked, perm=perm)
+    return emit("Transpose", stacked, perm=first_axis_to(axis, require(emit.rank(output) or None)))
