@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 import onnx
-from onnx import defs
 
 from spokert.compiler.builder import Builder
 from spokert.compiler.graph import Graph, Node, subgraphs
@@ -36,7 +36,8 @@ def inline_function(node: Node, builder: Builder) -> list[Node] | None:
     return needed_nodes(nodes, node.writes)
 
 
-def _function(schema: defs.OpSchema, node: Node, graph: Graph) -> onnx.FunctionProto | None:
+def _function(schema: Any, node: Node, graph: Graph) -> onnx.FunctionProto | None:
+    """`schema` is an OpSchema, whose stubs in onnx lack these members."""
     opset = (node.opsets or graph.opsets)[node.proto.domain]
     if versions := schema.context_dependent_function_opset_versions:
         types = [graph.types.get(name, onnx.TypeProto()) for name in node.proto.input]
@@ -52,7 +53,8 @@ def _function(schema: defs.OpSchema, node: Node, graph: Graph) -> onnx.FunctionP
         text = schema.get_function_with_opset_version(_nearest(versions, opset))
     else:
         return None
-    return onnx.FunctionProto.FromString(text)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(text)
+    return function
 
 
 def _nearest(versions: Sequence[int], opset: int) -> int:

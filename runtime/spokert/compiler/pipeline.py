@@ -42,9 +42,15 @@ def compile_model(
     graph = drop_unused(graph)
     parts = partition(graph, providers)
     program = lower(graph, parts, providers)
-    graph = replace(graph, types={**graph.types, **graph.promised})
+    graph = _with_promised_types(graph)
     plan = write_plan(graph, program.steps)
     return Compilation(plan, program.providers, _interface(graph), flatten(parts))
+
+
+def _with_promised_types(graph: Graph) -> Graph:
+    """Describe the computed outputs as the model does, now that no pass will rely on it."""
+    computed = graph.promised.keys() - {*graph.inputs, *graph.initializers}
+    return replace(graph, types={**graph.types, **{n: graph.promised[n] for n in computed}})
 
 
 def _interface(graph: Graph) -> Graph:

@@ -8,9 +8,12 @@ from spokert.compiler.builder import Builder
 from spokert.compiler.graph import Node, subgraphs
 from spokert.compiler.scopes import copy_of
 
-_HALF = {TensorProto.FLOAT16: TensorProto.FLOAT}
+_HALF: dict[int, int] = {TensorProto.FLOAT16: TensorProto.FLOAT}
 _SMALL = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16)
-_INTEGERS = dict.fromkeys(_SMALL, TensorProto.INT32) | {TensorProto.UINT32: TensorProto.INT64}
+_INTEGERS: dict[int, int] = {
+    **dict.fromkeys(_SMALL, TensorProto.INT32),
+    TensorProto.UINT32: TensorProto.INT64,
+}
 
 # The type is part of what these mean, or they have no arithmetic to gain from another.
 _TYPE_BOUND = {"BitCast", "Cast", "CastLike", "Dropout", "Identity", "Pack", "Unpack"}
