@@ -51,11 +51,16 @@ Half narrow(double x) {
 template <typename To, typename From>
 To saturate(From x) {
   using Limits = std::numeric_limits<To>;
-  constexpr From kLowest = Limits::min(), kBeyond = From{2} * (Limits::max() / 2 + 1);
+  constexpr From kLowest = Limits::min();
   const From number = is_nan(x) ? 0 : x;
   const From bounded = number > kLowest ? number : kLowest;
-  const auto truncated = static_cast<To>(bounded < kBeyond ? bounded : 0);
-  return bounded < kBeyond ? truncated : Limits::max();
+  if constexpr (Limits::digits <= std::numeric_limits<From>::digits) {
+    return static_cast<To>(std::min<From>(bounded, Limits::max()));
+  } else {  // The largest integer is not a number of type From, but the next one is.
+    constexpr From kBeyond = From{2} * (Limits::max() / 2 + 1);
+    const auto truncated = static_cast<To>(bounded < kBeyond ? bounded : 0);
+    return bounded < kBeyond ? truncated : Limits::max();
+  }
 }
 
 template <typename To, typename From>

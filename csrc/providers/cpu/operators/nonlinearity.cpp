@@ -22,7 +22,11 @@ constexpr auto kShrink = [](auto x, auto threshold, auto bias) {
 };
 constexpr auto kSoftplus = [](auto x) { return kRelu(x) + std::log1p(std::exp(-std::fabs(x))); };
 constexpr auto kSoftsign = [](auto x) { return x / (1 + std::fabs(x)); };
-constexpr auto kMish = [](auto x) { return x * std::tanh(kSoftplus(x)); };
+// x * tanh(softplus(x)), with one exponential. Beyond the cap the factor rounds to one.
+constexpr auto kMish = [](auto x) {
+  const auto power = std::exp(kMinimum(x, decltype(x){20})), term = power * (power + 2);
+  return x * (term / (term + 2));
+};
 
 constexpr auto kErf = [](double x) { return std::erf(x); };
 constexpr auto kExp = [](double x) { return std::exp(x); };
