@@ -13,6 +13,7 @@ from spokert.errors import (
 )
 from spokert.interface import ModelMetadata, NodeArg
 from spokert.locations import get_cmake_dir, get_include
+from spokert.logs import set_default_logger_severity
 from spokert.options import GraphOptimizationLevel, SessionOptions
 from spokert.providers.registry import get_available_providers
 from spokert.session import InferenceSession
@@ -38,4 +39,5 @@ __all__ = [
     "get_available_providers",
     "get_cmake_dir",
     "get_include",
+    "set_default_logger_severity",
 ]

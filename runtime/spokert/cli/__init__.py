@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from spokert._native import VERSION
-from spokert.cli import compile_command
+from spokert.cli import compile_command, info_command
 from spokert.errors import InvalidArgumentError, InvalidModelError, SpokertError
 
-_COMMANDS = {"compile": compile_command}
+_COMMANDS = {"info": info_command, "compile": compile_command}
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
@@ -29,7 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spokert", description="A small ONNX runtime.")
     parser.add_argument("--version", action="version", version=f"spokert {VERSION}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command")
+    parser.set_defaults(command="info")
     for name, module in _COMMANDS.items():
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)

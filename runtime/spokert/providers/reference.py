@@ -13,17 +13,20 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 from spokert.compiler.graph import Graph, Node
-from spokert.errors import InvalidArgumentError
 from spokert.options import ProviderOptions
+from spokert.providers.options import read_options
 from spokert.providers.protocol import CompiledGraph, PythonProvider
+from spokert.providers.registry import REFERENCE
 from spokert.values import Array
 
 
+def create(options: ProviderOptions) -> "ReferenceProvider":
+    read_options(REFERENCE, options, {})
+    return ReferenceProvider()
+
+
 class ReferenceProvider(PythonProvider):
-    def __init__(self, name: str, options: ProviderOptions) -> None:
-        if options:
-            raise InvalidArgumentError(f"{name} has no options, but was given {list(options)}")
-        self.name = name
+    name = REFERENCE
 
     def accepts(self, node: Node, graph: Graph) -> bool:
         alone = replace(

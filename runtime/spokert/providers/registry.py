@@ -1,7 +1,9 @@
 """Which providers this wheel has, and which of them a session asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
 
 from spokert import _native
@@ -18,14 +20,21 @@ REFERENCE = "ReferenceExecutionProvider"
 
 ProviderRequest: TypeAlias = str | tuple[str, ProviderOptions]
 
-_CUDA_LIBRARY = NATIVE_FOLDER / "libspokert_cuda.so"
-
 
 @dataclass(frozen=True)
 class _Native:
-    load: Callable[[], _native.Provider]
-    installed: bool = True
+    library: str | None
+    """None for the provider that is built in."""
     wheels: str = "spokert"
+
+    @property
+    def installed(self) -> bool:
+        return self.library is None or (NATIVE_FOLDER / self.library).exists()
+
+    def load(self) -> _native.Provider:
+        if self.library is None:
+            return _native.Provider.cpu()
+        return _native.Provider.load(str(NATIVE_FOLDER / self.library))
 
     def create(self, options: ProviderOptions) -> "Provider":
         from spokert.providers.native import NativeProvider  # It imports onnx.
@@ -35,26 +44,28 @@ class _Native:
 
 @dataclass(frozen=True)
 class _InPython:
-    create: Callable[[ProviderOptions], "Provider"]
-    installed: bool = True
+    module: str
+    """It has `create(options)`, and is imported only then: makers' packages are slow to import."""
     wheels: str = "spokert"
 
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.module) is not None
 
-def _reference(options: ProviderOptions) -> "Provider":
-    from spokert.providers.reference import ReferenceProvider  # onnx.reference is slow to import.
-
-    return ReferenceProvider(REFERENCE, options)
+    def create(self, options: ProviderOptions) -> "Provider":
+        provider: Provider = import_module(self.module).create(options)
+        return provider
 
 
 # The fastest first.
 _PROVIDERS: dict[str, _Native | _InPython] = {
-    CUDA: _Native(
-        lambda: _native.Provider.load(str(_CUDA_LIBRARY)),
-        _CUDA_LIBRARY.exists(),
-        wheels="spokert-cuda129 or spokert-cuda116",
-    ),
-    CPU: _Native(_native.Provider.cpu),
-    REFERENCE: _InPython(_reference),
+    "TensorrtExecutionProvider": _InPython("spokert.providers.tensorrt", "spokert-tensorrt"),
+    CUDA: _Native("libspokert_cuda.so", "spokert-cuda130, spokert-cuda129 or spokert-cuda116"),
+    "ROCMExecutionProvider": _Native("libspokert_rocm.so", "spokert-rocm52"),
+    "CANNExecutionProvider": _Native("libspokert_cann.so", "spokert-cann"),
+    "TvmExecutionProvider": _InPython("spokert.providers.tvm", "spokert-tvm"),
+    CPU: _Native(None),
+    REFERENCE: _InPython("spokert.providers.reference"),
 }
 
 
@@ -85,6 +96,11 @@ class Selection:
 def get_available_providers() -> list[str]:
     """The providers in this wheel. As in onnxruntime, one may still lack its driver or device."""
     return [name for name, entry in _PROVIDERS.items() if entry.installed]
+
+
+def absent_providers() -> dict[str, str]:
+    """The providers that this wheel lacks, and the wheels that have each."""
+    return {name: entry.wheels for name, entry in _PROVIDERS.items() if not entry.installed}
 
 
 def select_providers(
