@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from spokert.compiler.builder import Builder
@@ -124,13 +124,7 @@ class Editor:
         return next((p for p in self._providers if p.accepts(node, self.builder.graph)), None)
 
     def _resolve(self, node: Node) -> Node:
-        """The node with its bodies swept, and reading past the Identity nodes that are gone."""
-        if node.bodies:
-            bodies = {}
-            for name, body in node.bodies.items():
-                inner = Editor(self.builder, self._providers, self._rules)
-                bodies[name] = replace(body, nodes=inner.sweep(body.nodes, body.outputs))
-            node = replace(node, bodies=bodies)
+        """The node, reading past the Identity nodes that are gone."""
         if any(name in self._aliases for name in node.proto.input):
             node = remake(node, [self._aliases.get(name, name) for name in node.proto.input])
         return node

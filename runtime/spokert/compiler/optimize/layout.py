@@ -14,7 +14,6 @@ from spokert.compiler.optimize.constants import axes_within, integers
 from spokert.compiler.optimize.editor import Editor, Rule, rule
 from spokert.compiler.optimize.move import Move, channels_last_source
 from spokert.compiler.optimize.nodes import operand
-from spokert.compiler.passes import walk
 
 _ELEMENTWISE = """
     Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr
@@ -33,7 +32,7 @@ _SOFTMAX_OF_ONE_AXIS = 13
 
 def layout_rules(graph: Graph) -> Sequence[Rule]:
     tidying = (transposes.merge, transposes.sharing())
-    if not any(node.proto.domain == "spokert" for node in walk(graph.nodes)):
+    if not any(node.proto.domain == "spokert" for node in graph.nodes):
         return tidying  # With nothing to cancel against, a moved Transpose may only multiply.
     moved: set[str] = set()
     return (
