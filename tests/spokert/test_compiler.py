@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import CPU, REFERENCE, assert_close, assert_matches_reference, parse, random, run
+from models import CPU, assert_close, assert_matches_reference, parse, random, run
 
 from spokert import ExecutionError, InferenceSession, UnsupportedOperatorError, _native
 from spokert.compiler.legalize import legalize
@@ -12,7 +12,7 @@ from spokert.providers.native import NativeProvider
 from spokert.providers.reference import ReferenceProvider
 
 NATIVE = NativeProvider(_native.Provider.cpu(), {})
-SLOW = ReferenceProvider(REFERENCE, {})
+SLOW = ReferenceProvider()
 
 
 class Lacking(NativeProvider):
