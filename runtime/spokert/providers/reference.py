@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from spokert.compiler.export import to_model
 from spokert.compiler.graph import Graph, Node
 from spokert.options import ProviderOptions
 from spokert.providers.options import read_options
@@ -60,15 +59,5 @@ class Softmax(OpRun):
 
 
 def _evaluator(graph: Graph) -> ReferenceEvaluator:
-    def declare(names: Sequence[str]) -> list[onnx.ValueInfoProto]:
-        return [onnx.ValueInfoProto(name=name, type=graph.types.get(name)) for name in names]
-
-    proto = helper.make_graph(
-        [node.proto for node in graph.nodes],
-        "partition",
-        declare(graph.inputs),
-        declare(graph.outputs),
-        [numpy_helper.from_array(array, name) for name, array in graph.initializers.items()],
-    )
     corrections: list[type[OpRun]] = [Softmax] if graph.opsets.get("", 0) < 13 else []
-    return ReferenceEvaluator(proto, opsets=dict(graph.opsets), new_ops=corrections)
+    return ReferenceEvaluator(to_model(graph).graph, opsets=dict(graph.opsets), new_ops=corrections)
