@@ -147,6 +147,7 @@ def sanitize(session: nox.Session) -> None:
     session.run("python", "tests/conda_install.py", tools, *packages)
     settings = (
         "cmake.define.SPOKERT_SANITIZE=ON",
+        "cmake.define.SPOKERT_EMULATE_AVX512=ON",
         f"cmake.define.SPOKERT_FLATC={tools}/bin/flatc",
         "install.strip=false",
     )

@@ -22,13 +22,19 @@ settings.load_profile("spokert")
 
 
 @pytest.fixture(scope="session")
-def isolated():
-    """Calls a function in a new process, in which no driver has been loaded yet."""
+def processes():
+    """Starts processes in which no driver has been loaded yet."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["spokert", "pytest"])
+    context.set_forkserver_preload(["spokert.compiler.pipeline", "pytest"])
+    return context
+
+
+@pytest.fixture(scope="session")
+def isolated(processes):
+    """Calls a function in a new process."""
 
     def call(function, *args, **kwargs):
-        with ProcessPoolExecutor(1, context) as pool:
+        with ProcessPoolExecutor(1, processes) as pool:
             return pool.submit(function, *args, **kwargs).result()
 
     return call
