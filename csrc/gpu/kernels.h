@@ -3,7 +3,7 @@
 // Device code includes no other header: NVRTC has no standard library.
 #pragma once
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 #define SPK_KERNEL extern "C" __global__
 #else
 #define SPK_KERNEL extern "C"

@@ -10,12 +10,12 @@
 namespace spokert {
 
 // `Device` is constructed from Options, once for a session. The table points to this object, which
-// is therefore static.
-template <typename Device>
+// is therefore static. The operators may be written for a `Base` that several providers share.
+template <typename Device, typename Base = Device>
 class ProviderTable {
  public:
   ProviderTable(const char* name, std::vector<std::string> options,
-                std::vector<Operator<Device>> operators)
+                std::vector<Operator<Base>> operators)
       : options_(std::move(options)), operators_(std::move(operators)) {
     table_.abi_version = SPK_PROVIDER_ABI_VERSION;
     table_.name = name;
@@ -44,8 +44,8 @@ class ProviderTable {
 
   static Device& device_of(void* opened) { return static_cast<Opened*>(opened)->device; }
 
-  const Operator<Device>* find(const SpkNode& node) const {
-    for (const Operator<Device>& candidate : operators_) {
+  const Operator<Base>* find(const SpkNode& node) const {
+    for (const Operator<Base>& candidate : operators_) {
       if (!candidate.signature.matches(node)) continue;
       if (!candidate.accepts || candidate.accepts(Node(node))) return &candidate;
     }
@@ -92,7 +92,7 @@ class ProviderTable {
   }
 
   std::vector<std::string> options_;
-  std::vector<Operator<Device>> operators_;
+  std::vector<Operator<Base>> operators_;
   SpkProvider table_{};
 };
 

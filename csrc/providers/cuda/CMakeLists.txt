@@ -65,7 +65,7 @@ endif()
 add_custom_command(
   OUTPUT "${fatbin}"
   COMMAND ${compile_kernels}
-  DEPENDS "${kernels}" "${PROJECT_SOURCE_DIR}/gpu/kernels.h" ${kernel_compiler}
+  DEPENDS ${SPOKERT_DEVICE_SOURCES} ${kernel_compiler}
   COMMENT "Compiling the GPU kernels for ${architectures}"
   VERBATIM)
 
@@ -75,5 +75,5 @@ set_source_files_properties(device_code.cpp PROPERTIES
   OBJECT_DEPENDS "${fatbin}"
   COMPILE_DEFINITIONS "SPOKERT_FATBIN=\"${fatbin}\"")
 target_include_directories(spokert_cuda SYSTEM PRIVATE "${SPOKERT_CUDA_INCLUDE}")
-target_link_libraries(spokert_cuda PRIVATE spokert_sdk "${SPOKERT_CUBLAS}" ${CMAKE_DL_LIBS})
+target_link_libraries(spokert_cuda PRIVATE spokert_gpu "${SPOKERT_CUBLAS}" ${CMAKE_DL_LIBS})
 spokert_install(spokert_cuda)

@@ -68,37 +68,32 @@ void Device::download(void* to_host, const void* from, size_t size) {
   SPK_CUDA(cuStreamSynchronize, stream_.get());
 }
 
-void Device::zero(void* data, size_t size) {
-  const Context::Scope scope(context_);
-  SPK_CUDA(cuMemsetD8Async, address(data), 0, size, stream_.get());
-}
-
-CUfunction Device::function(const char* name) {
+void* Device::function(const char* name) {
   const Context::Scope scope(context_);
   CUfunction found = nullptr;
   SPK_CUDA(cuModuleGetFunction, &found, module_.get(), name);
   return found;
 }
 
-void Device::launch(CUfunction function, Grid grid, void** arguments) {
+void Device::launch(void* function, gpu::Grid grid, void** arguments) {
   const Context::Scope scope(context_);
-  SPK_CUDA(cuLaunchKernel, function, grid.blocks, 1, 1, grid.threads, 1, 1, 0, stream_.get(),
-           arguments, nullptr);
+  SPK_CUDA(cuLaunchKernel, static_cast<CUfunction>(function), grid.blocks, 1, 1, grid.threads, 1, 1,
+           0, stream_.get(), arguments, nullptr);
 }
 
-void Device::multiply(const ops::Gemm& gemm, const ops::Broadcast::Axis& row, const float* a,
-                      const float* b, float beta, float* y) {
-  const int m = blas_int(gemm.m), n = blas_int(gemm.n), k = blas_int(gemm.k);
-  const int lda = gemm.transpose_a ? m : k, ldb = gemm.transpose_b ? k : n;
+void Device::multiply(const gpu::MatrixProducts& products) {
+  const auto& [dtype, gemm, count, a, b, beta, y] = products;
   const std::lock_guard lock(blas_mutex_);
   const Context::Scope scope(context_);
   // cuBLAS is column-major, so it sees each matrix transposed: ask it for Y' = B' A'.
-  check_blas(cublasSgemmStridedBatched(blas_.get(), operation(gemm.transpose_b),
-                                       operation(gemm.transpose_a), n, m, k, &gemm.alpha, b, ldb,
-                                       row.b_stride * gemm.k * gemm.n, a, lda,
-                                       row.a_stride * gemm.m * gemm.k, &beta, y, n, gemm.m * gemm.n,
-                                       blas_int(row.extent)),
-             "cublasSgemmStridedBatched");
+  check_blas(
+      cublasSgemmStridedBatched(
+          blas_.get(), operation(gemm.transpose_b), operation(gemm.transpose_a), blas_int(gemm.n),
+          blas_int(gemm.m), blas_int(gemm.k), &gemm.alpha, static_cast<const float*>(b.data),
+          blas_int(b.row_stride), b.matrix_stride, static_cast<const float*>(a.data),
+          blas_int(a.row_stride), a.matrix_stride, &beta, static_cast<float*>(y.data),
+          blas_int(y.row_stride), y.matrix_stride, blas_int(count)),
+      "cublasSgemmStridedBatched");
 }
 
 }  // namespace spokert::cuda
