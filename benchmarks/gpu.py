@@ -1,7 +1,7 @@
 """The latency of spokert's CUDA provider beside PyTorch's, on the same weights and the same GPU.
 
-It needs an installed CUDA wheel, PyTorch and a GPU, and neither a network nor a compiler: the models
-have the layers of ResNet-50, VGG-19 and MiniLM, with random weights.
+It needs an installed CUDA wheel, PyTorch and a GPU, and neither a network nor a compiler. The
+models have the layers of ResNet-50, VGG-19 and MiniLM, with random weights.
 """
 
 import argparse
