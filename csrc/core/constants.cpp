@@ -4,6 +4,8 @@
 
 namespace spokert {
 
+constexpr size_t kMostBytesInBothMemories = 64 * 1024;
+
 Constants::Constants(const Plan& plan, bool consumable)
     : plan_(plan),
       consumable_(consumable),
@@ -35,8 +37,10 @@ void Constants::add_reader(ValueId id, SpkInputUse use, const Device* device) {
   const auto& initializer = plan_.values[id].initializer;
   if (!initializer) return;
   Readers& readers = readers_[id];
-  if (use == SPK_USE_DATA && device) {
+  const bool on_demand = use == SPK_USE_ON_DEMAND;
+  if (device && (use == SPK_USE_DATA || on_demand)) {
     upload(id, *device);
+    if (on_demand && frame_[id].size() <= kMostBytesInBothMemories) readers.need_host_data = true;
   } else if (use != SPK_USE_SHAPE) {
     readers.need_host_data = true;
   }

@@ -65,7 +65,7 @@ SpkInputUse Device::input_use(const Handle& kernel, size_t index) const {
   // A table of version 1 ends before this member.
   if (table_.abi_version < 2 || !table_.input_use) return SPK_USE_DATA;
   const SpkInputUse use = table_.input_use(device_, kernel.get(), index);
-  if (use < SPK_USE_DATA || use > SPK_USE_SHAPE) {
+  if (use < SPK_USE_DATA || use > SPK_USE_ON_DEMAND) {
     Phrase::raise(SPK_EXECUTION_FAILED, {name(), " gives input ", index, " the unknown use ", use});
   }
   return use;

@@ -67,25 +67,26 @@ void Runner::run_step(const Step& step) {
 
 void Runner::run_kernel(const Step& step) {
   const PlanNode& node = *step.node;
-  inputs_.resize(node.inputs.size());
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (node.inputs[i] == kAbsent) {
-      inputs_[i] = kAbsentTensor;
-    } else if (Value& value = frame_[node.inputs[i]]; step.uses[i] == SPK_USE_SHAPE) {
-      inputs_[i] = value.without_data();
-    } else {
-      inputs_[i] = value.in(step.uses[i] == SPK_USE_DATA ? *step.pool : host(), host());
-    }
-  }
   step_ = &step;
-  step.device->run(step.kernel, {inputs_.data(), inputs_.size(), allocate_output, this,
-                                 share_output, allocate_scratch});
+  inputs_.resize(node.inputs.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = input(i, step.uses[i]);
+  step.device->run(step.kernel,
+                   {inputs_.data(), inputs_.size(), allocate_output, this, share_output,
+                    allocate_scratch, fetch_input, allocate_host_output});
   scratch_.clear();
   for (const ValueId id : node.outputs) {
     if (id != kAbsent && !frame_[id].is_set()) {
       Phrase::raise(SPK_EXECUTION_FAILED, {node.provider, " left an output unset"});
     }
   }
+}
+
+SpkTensor Runner::input(size_t index, SpkInputUse use) {
+  const ValueId id = step_->node->inputs[index];
+  if (id == kAbsent) return kAbsentTensor;
+  if (use == SPK_USE_SHAPE) return frame_[id].without_data();
+  if (use == SPK_USE_ON_DEMAND) return frame_[id].with_any_host_data();
+  return frame_[id].in(use == SPK_USE_DATA ? *step_->pool : host(), host());
 }
 
 SpkTensor Runner::requested_output(size_t index, const int64_t* shape, int32_t rank) const {
@@ -97,12 +98,31 @@ SpkTensor Runner::requested_output(size_t index, const int64_t* shape, int32_t r
   return {node.output_types[index].dtype, rank, shape, nullptr};
 }
 
+void* Runner::allocate_in(Pool& pool, size_t index, const int64_t* shape, int32_t rank) {
+  const SpkTensor type = requested_output(index, shape, rank);
+  return frame_[step_->node->outputs[index]].allocate(type, pool);
+}
+
 SpkStatus Runner::allocate_output(const SpkCall* call, size_t index, const int64_t* shape,
                                   int32_t rank, void** data, SpkError* error) {
+  Runner& self = of(call);
+  return guarded(error, [&] { *data = self.allocate_in(*self.step_->pool, index, shape, rank); });
+}
+
+SpkStatus Runner::allocate_host_output(const SpkCall* call, size_t index, const int64_t* shape,
+                                       int32_t rank, void** data, SpkError* error) {
+  Runner& self = of(call);
+  return guarded(error, [&] { *data = self.allocate_in(self.host(), index, shape, rank); });
+}
+
+SpkStatus Runner::fetch_input(const SpkCall* call, size_t index, SpkInputUse use, const void** data,
+                              SpkError* error) {
   return guarded(error, [&] {
     Runner& self = of(call);
-    const SpkTensor type = self.requested_output(index, shape, rank);
-    *data = self[self.step_->node->outputs[index]].allocate(type, *self.step_->pool);
+    if (index >= self.step_->uses.size() || self.step_->uses[index] != SPK_USE_ON_DEMAND) {
+      Phrase::raise(SPK_EXECUTION_FAILED, {"input ", index, " is not of SPK_USE_ON_DEMAND"});
+    }
+    *data = self.input(index, use).data;
   });
 }
 

@@ -31,11 +31,17 @@ class Runner {
 
   // What SpkCall offers to the kernel of `step_`.
   static Runner& of(const SpkCall* call) { return *static_cast<Runner*>(call->executor); }
+  SpkTensor input(size_t index, SpkInputUse use);
+  void* allocate_in(Pool& pool, size_t index, const int64_t* shape, int32_t rank);
   SpkTensor requested_output(size_t index, const int64_t* shape, int32_t rank) const;
   static SpkStatus allocate_output(const SpkCall* call, size_t index, const int64_t* shape,
                                    int32_t rank, void** data, SpkError* error);
   static SpkStatus share_output(const SpkCall* call, size_t index, size_t input,
                                 const int64_t* shape, int32_t rank, SpkError* error);
+  static SpkStatus allocate_host_output(const SpkCall* call, size_t index, const int64_t* shape,
+                                        int32_t rank, void** data, SpkError* error);
+  static SpkStatus fetch_input(const SpkCall* call, size_t index, SpkInputUse use,
+                               const void** data, SpkError* error);
   static SpkStatus allocate_scratch(const SpkCall* call, size_t size, void** data, SpkError* error);
 
   const Program& program_;

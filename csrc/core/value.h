@@ -16,6 +16,7 @@ class Value {
   size_t size() const { return size_; }
   const Shape& shape() const { return shape_; }
   SpkTensor without_data() const { return view_of(dtype_, shape_, nullptr); }
+  SpkTensor with_any_host_data() const { return view_of(dtype_, shape_, host_.data); }
 
   void clear();
   // Points to host memory of the plan or the caller.

@@ -24,6 +24,19 @@ void* Call::allocate_output(size_t index, const Shape& shape) const {
   return data;
 }
 
+void* Call::host_output(size_t index, const Shape& shape) const {
+  void* data = nullptr;
+  checked(call_.allocate_host_output, &call_, index, shape.data(),
+          static_cast<int32_t>(shape.size()), &data);
+  return data;
+}
+
+const void* Call::fetch(size_t index, SpkInputUse use) const {
+  const void* data = nullptr;
+  checked(call_.fetch_input, &call_, index, use, &data);
+  return data;
+}
+
 void Call::share(size_t output, size_t input, const Shape& shape) const {
   checked(call_.share_output, &call_, output, input, shape.data(),
           static_cast<int32_t>(shape.size()));

@@ -26,6 +26,8 @@ class Call {
   const T* input(size_t index) const {
     return static_cast<const T*>(tensor(index).data);
   }
+  // The data of an input of SPK_USE_ON_DEMAND, in the memory that `use` names.
+  const void* fetch(size_t index, SpkInputUse use) const;
   // The elements of an int32 or int64 input in host memory, and its only element.
   Shape integers(size_t index) const;
   int64_t integer(size_t index) const;
@@ -35,6 +37,8 @@ class Call {
   T* output(size_t index, const Shape& shape) const {
     return static_cast<T*>(allocate_output(index, shape));
   }
+  // The same in host memory, for a provider that has its own.
+  void* host_output(size_t index, const Shape& shape) const;
   // Makes an input the output too, under a shape with as many elements.
   void share(size_t output, size_t input, const Shape& shape) const;
 

@@ -29,6 +29,19 @@ typedef struct SpkNode {
   size_t attribute_count;
 } SpkNode;
 
+/* What a kernel needs of one input. */
+typedef int32_t SpkInputUse;
+enum {
+  SPK_USE_DATA = 0,      /* its data, in the provider's memory */
+  SPK_USE_HOST_DATA = 1, /* its data, in host memory */
+  /* Only its shape: `data` is NULL. For a constant this says that `compile` has taken what it
+   * needs, and the executor may then free the data. */
+  SPK_USE_SHAPE = 2,
+  /* Its data, wherever it lies. `data` is its copy in host memory, or NULL if it has none, and
+   * `fetch_input` moves it. A constant is uploaded once, and a small one stays on the host too. */
+  SPK_USE_ON_DEMAND = 3
+};
+
 /* One run of one node. The executor owns all of it, until `run` returns. */
 typedef struct SpkCall {
   const SpkTensor* inputs; /* in the provider's memory, with the node's dtypes; read-only */
@@ -48,17 +61,14 @@ typedef struct SpkCall {
    * lasts until `run` returns. Call it from one thread at a time. */
   SpkStatus (*allocate_scratch)(const struct SpkCall* call, size_t size, void** data,
                                 SpkError* error);
+  /* Yields the data of an input of SPK_USE_ON_DEMAND, where `use` wants it: SPK_USE_DATA or
+   * SPK_USE_HOST_DATA. It is copied unless it is there. */
+  SpkStatus (*fetch_input)(const struct SpkCall* call, size_t index, SpkInputUse use,
+                           const void** data, SpkError* error);
+  /* Like `allocate_output`, but in host memory: for shapes, and what is computed from them. */
+  SpkStatus (*allocate_host_output)(const struct SpkCall* call, size_t index, const int64_t* shape,
+                                    int32_t rank, void** data, SpkError* error);
 } SpkCall;
-
-/* What a kernel needs of one input. */
-typedef int32_t SpkInputUse;
-enum {
-  SPK_USE_DATA = 0,      /* its data, in the provider's memory */
-  SPK_USE_HOST_DATA = 1, /* its data, in host memory */
-  /* Only its shape: `data` is NULL. For a constant this says that `compile` has taken what it
-   * needs, and the executor may then free the data. */
-  SPK_USE_SHAPE = 2
-};
 
 typedef struct SpkProvider {
   uint32_t abi_version; /* stays first in every version */
