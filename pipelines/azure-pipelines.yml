@@ -41,6 +41,61 @@ stages:
             vmImage: ubuntu-24.04
           testPool:
             vmImage: ubuntu-24.04
+  - stage: wheels_cuda130_x86_64
+    dependsOn: []
+    jobs:
+      - template: azure-job.yml
+        parameters:
+          variant: cuda130
+          machine: x86_64
+          buildPool:
+            vmImage: ubuntu-24.04
+          testPool:
+            vmImage: ubuntu-24.04
+  - stage: wheels_tensorrt_x86_64
+    dependsOn: []
+    jobs:
+      - template: azure-job.yml
+        parameters:
+          variant: tensorrt
+          machine: x86_64
+          buildPool:
+            vmImage: ubuntu-24.04
+          testPool:
+            vmImage: ubuntu-24.04
+  - stage: wheels_cann_x86_64
+    dependsOn: []
+    jobs:
+      - template: azure-job.yml
+        parameters:
+          variant: cann
+          machine: x86_64
+          buildPool:
+            vmImage: ubuntu-24.04
+          testPool:
+            vmImage: ubuntu-24.04
+  - stage: wheels_tvm_x86_64
+    dependsOn: []
+    jobs:
+      - template: azure-job.yml
+        parameters:
+          variant: tvm
+          machine: x86_64
+          buildPool:
+            vmImage: ubuntu-24.04
+          testPool:
+            vmImage: ubuntu-24.04
+  - stage: wheels_rocm52_x86_64
+    dependsOn: []
+    jobs:
+      - template: azure-job.yml
+        parameters:
+          variant: rocm52
+          machine: x86_64
+          buildPool:
+            vmImage: ubuntu-24.04
+          testPool:
+            vmImage: ubuntu-24.04
   - stage: sdist
     dependsOn: []
     jobs:
@@ -66,6 +121,11 @@ stages:
       - wheels_cpu_x86_64
       - wheels_cuda116_x86_64
       - wheels_cuda129_x86_64
+      - wheels_cuda130_x86_64
+      - wheels_tensorrt_x86_64
+      - wheels_cann_x86_64
+      - wheels_tvm_x86_64
+      - wheels_rocm52_x86_64
       - sdist
     jobs:
       - job: index

@@ -93,6 +93,91 @@ test-cuda129-x86_64:
     reports:
       junit: dist/reports/*.xml
 
+build-cuda130-x86_64:
+  extends: [.job, .docker]
+  stage: build
+  script: bash pipelines/stage.sh build cuda130
+  artifacts:
+    paths: [dist/packages/wheels-cuda130-x86_64]
+
+test-cuda130-x86_64:
+  extends: [.job]
+  needs: [build-cuda130-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh test cuda130
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
+build-tensorrt-x86_64:
+  extends: [.job, .docker]
+  stage: build
+  script: bash pipelines/stage.sh build tensorrt
+  artifacts:
+    paths: [dist/packages/wheels-tensorrt-x86_64]
+
+test-tensorrt-x86_64:
+  extends: [.job]
+  needs: [build-tensorrt-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh test tensorrt
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
+build-cann-x86_64:
+  extends: [.job, .docker]
+  stage: build
+  script: bash pipelines/stage.sh build cann
+  artifacts:
+    paths: [dist/packages/wheels-cann-x86_64]
+
+test-cann-x86_64:
+  extends: [.job]
+  needs: [build-cann-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh test cann
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
+build-tvm-x86_64:
+  extends: [.job, .docker]
+  stage: build
+  script: bash pipelines/stage.sh build tvm
+  artifacts:
+    paths: [dist/packages/wheels-tvm-x86_64]
+
+test-tvm-x86_64:
+  extends: [.job]
+  needs: [build-tvm-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh test tvm
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
+build-rocm52-x86_64:
+  extends: [.job, .docker]
+  stage: build
+  script: bash pipelines/stage.sh build rocm52
+  artifacts:
+    paths: [dist/packages/wheels-rocm52-x86_64]
+
+test-rocm52-x86_64:
+  extends: [.job]
+  needs: [build-rocm52-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh test rocm52
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
 sdist:
   stage: build
   script: bash pipelines/stage.sh sdist

@@ -33,7 +33,12 @@ select_variant() {
     'cpu') engine=docker build_options=(--python 3.12) ;;
     'cuda116') engine=docker build_options=(--python 3.12) ;;
     'cuda129') engine=docker build_options=(--python 3.12) ;;
-    *) stop "error: there is no variant '$1'" "fix: use one of: cpu, cuda116, cuda129" ;;
+    'cuda130') engine=docker build_options=(--python 3.12) ;;
+    'tensorrt') engine=docker build_options=(--python 3.12) ;;
+    'cann') engine=docker build_options=(--python 3.12) ;;
+    'tvm') engine=docker build_options=(--python 3.12) ;;
+    'rocm52') engine=docker build_options=(--python 3.12) ;;
+    *) stop "error: there is no variant '$1'" "fix: use one of: cpu, cuda116, cuda129, cuda130, tensorrt, cann, tvm, rocm52" ;;
   esac
   target=$1-$(uname -m)
 }

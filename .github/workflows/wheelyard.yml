@@ -39,6 +39,26 @@ jobs:
             machine: x86_64
             build-runner: [ubuntu-24.04]
             test-runner: [ubuntu-24.04]
+          - variant: cuda130
+            machine: x86_64
+            build-runner: [ubuntu-24.04]
+            test-runner: [ubuntu-24.04]
+          - variant: tensorrt
+            machine: x86_64
+            build-runner: [ubuntu-24.04]
+            test-runner: [ubuntu-24.04]
+          - variant: cann
+            machine: x86_64
+            build-runner: [ubuntu-24.04]
+            test-runner: [ubuntu-24.04]
+          - variant: tvm
+            machine: x86_64
+            build-runner: [ubuntu-24.04]
+            test-runner: [ubuntu-24.04]
+          - variant: rocm52
+            machine: x86_64
+            build-runner: [ubuntu-24.04]
+            test-runner: [ubuntu-24.04]
     uses: ./.github/workflows/wheelyard-job.yml
     with:
       variant: ${{ matrix.variant }}
