@@ -2,11 +2,25 @@
 
 #include <algorithm>
 #include <charconv>
+#include <climits>
 
 #include "common/error.h"
 #include "common/text.h"
 
 namespace spokert {
+namespace {
+
+size_t parse_count(const std::string& key, const std::string& text, size_t largest) {
+  size_t number = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (problem != std::errc() || end != text.data() + text.size() || number > largest) {
+    throw Error(SPK_INVALID_ARGUMENT,
+                "option " + quote(key) + " must be a non-negative integer, not " + quote(text));
+  }
+  return number;
+}
+
+}  // namespace
 
 Options::Options(const SpkOption* options, size_t count, const std::vector<std::string>& known) {
   for (size_t i = 0; i < count; ++i) {
@@ -25,16 +39,11 @@ std::string Options::text(const std::string& key, const std::string& fallback) c
 }
 
 int Options::non_negative_int(const std::string& key, int fallback) const {
-  const auto found = values_.find(key);
-  if (found == values_.end()) return fallback;
-  const std::string& text = found->second;
-  int number = 0;
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (problem != std::errc() || end != text.data() + text.size() || number < 0) {
-    throw Error(SPK_INVALID_ARGUMENT,
-                "option " + quote(key) + " must be a non-negative integer, not " + quote(text));
-  }
-  return number;
+  return static_cast<int>(parse_count(key, text(key, std::to_string(fallback)), INT_MAX));
+}
+
+size_t Options::byte_count(const std::string& key, size_t fallback) const {
+  return parse_count(key, text(key, std::to_string(fallback)), SIZE_MAX);
 }
 
 }  // namespace spokert

@@ -15,6 +15,7 @@ class Options {
 
   std::string text(const std::string& key, const std::string& fallback) const;
   int non_negative_int(const std::string& key, int fallback) const;
+  size_t byte_count(const std::string& key, size_t fallback) const;
 
  private:
   std::map<std::string, std::string> values_;
