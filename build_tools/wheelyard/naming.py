@@ -7,6 +7,8 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from wheelyard import accelerators
+
 PLAIN_VARIANT = "cpu"
 """The variant that keeps the project's own name and version."""
 
@@ -38,3 +40,13 @@ class Naming:
 
     def _marks(self, scheme: str) -> bool:
         return self.scheme == scheme and self.variant != PLAIN_VARIANT
+
+
+def split_variant(name: str) -> tuple[str, str | None]:
+    """`demo-cu12` is the variant `cu12` of `demo`, and `demo-cu12-torch28` is another."""
+    words = canonicalize_name(name).split("-")
+    for index in range(1, len(words)):
+        is_last = not any(word.isalpha() for word in words[index + 1 :])
+        if is_last and accelerators.is_variant_label(words[index]):
+            return "-".join(words[:index]), "-".join(words[index:])
+    return "-".join(words), None

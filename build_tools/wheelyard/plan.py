@@ -19,7 +19,9 @@ from wheelyard.config import Config, Settings, Variant
 from wheelyard.config.placeholders import expand
 from wheelyard.errors import InputError, SettingError, choose_from
 from wheelyard.naming import PLAIN_VARIANT, Naming
+from wheelyard.patterns import matches
 from wheelyard.platforms import Platform, Python
+from wheelyard.wheel.hooks import library_names
 
 _OLDEST_GCC = 8
 
@@ -96,7 +98,7 @@ class Job:
 
     @property
     def system_libraries(self) -> tuple[str, ...]:
-        return tuple(map(self.expand, self.settings.system_libraries))
+        return tuple(map(self.expand, outside_libraries(self.settings)))
 
     def expand(self, text: str, **folders: object) -> str:
         values = {name: str(folder) for name, folder in folders.items()}
@@ -126,6 +128,14 @@ def releases_of(settings: Settings) -> dict[str, str]:
     """The release of each vendor's SDK that `settings` name, under the key that selects it."""
     chosen = {vendor.keys[0]: getattr(settings, vendor.keys[0]) for vendor in accelerators.VENDORS}
     return {key: release.strip() for key, release in chosen.items() if release}
+
+
+def outside_libraries(settings: Settings) -> tuple[str, ...]:
+    """Patterns of the sonames that the wheel gets by its own arrangement."""
+    # A vendor's library keeps the requirement and the RPATH that are derived for it.
+    derived = accelerators.never_bundled()
+    preloaded = (name for name in library_names(settings.preload) if not matches(name, derived))
+    return (*settings.system_libraries, *preloaded)
 
 
 def admits(requires_python: SpecifierSet, python: Python) -> bool:

@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion
 
 from wheelyard import accelerators
 from wheelyard.audit.expectations import Expectations
-from wheelyard.naming import PLAIN_VARIANT
+from wheelyard.naming import PLAIN_VARIANT, split_variant
 from wheelyard.wheel.archive import read_metadata_file
 from wheelyard.wheel.filename import WheelName
 from wheelyard.wheel.linux_tag import LinuxTag
@@ -136,16 +136,6 @@ class Distribution:
             for machine in machines
             for minor in minors or _MINORS
         ]
-
-
-def split_variant(name: str) -> tuple[str, str | None]:
-    """`demo-cu12` is the variant `cu12` of `demo`, and `demo-cu12-torch28` is another."""
-    words = canonicalize_name(name).split("-")
-    for index in range(1, len(words)):
-        is_last = not any(word.isalpha() for word in words[index + 1 :])
-        if is_last and accelerators.is_variant_label(words[index]):
-            return "-".join(words[:index]), "-".join(words[index:])
-    return "-".join(words), None
 
 
 def guess_expectations(name: WheelName) -> Expectations:

@@ -18,6 +18,7 @@ from wheelyard.audit.expectations import Expectations
 from wheelyard.audit.loader import Load, Loader
 from wheelyard.audit.sources import Sources, imported_names
 from wheelyard.patterns import matches
+from wheelyard.wheel import hooks
 from wheelyard.wheel.archive import open_wheel, read_metadata_file
 from wheelyard.wheel.layout import is_in_tests, site_packages
 from wheelyard.wheel.linux_tag import LinuxTag
@@ -82,12 +83,19 @@ class Wheel(Distribution):
     def loads(self) -> dict[Binary, Load]:
         return Loader(self.binaries, self.supplies, self.site, self._is_on_system).load_all()
 
+    @cached_property
+    def _preloaded(self) -> list[str]:
+        """Patterns of the sonames that wheelyard's own module loads when the wheel is imported."""
+        sources = self.sources.matching(rf"\A{re.escape(hooks.MARK)}")
+        return hooks.library_names(p for each in sources for p in hooks.preloaded_paths(each.tree))
+
     def _is_on_system(self, binary: Binary, soname: str) -> bool:
         tag, expected = self.tag_for(binary), self.expected
         return (
             (tag is not None and tag.allows_library(soname))
             or accelerators.is_driver(soname)
             or matches(soname, expected.system_libraries)
+            or (not binary.is_program and matches(soname, self._preloaded))
             or (not expected.vendor_requirements and accelerators.is_vendors(soname))
         )
 

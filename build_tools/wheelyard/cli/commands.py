@@ -94,15 +94,29 @@ def lock(project: Project, check: bool, upgrade: bool) -> None:
 @click.option(
     "--exclude", multiple=True, metavar="SONAME", help="Do not bundle this library. Repeatable."
 )
+@click.option(
+    "--preload", multiple=True, metavar="PATH", help="Load this library at import. Repeatable."
+)
+@click.option("--sibling-guard", is_flag=True, help="Refuse to import beside another variant.")
 @out_option
-def repair(wheel: Path, cuda: str | None, exclude: tuple[str, ...], out: Path) -> int:
+def repair(
+    wheel: Path,
+    cuda: str | None,
+    exclude: tuple[str, ...],
+    preload: tuple[str, ...],
+    sibling_guard: bool,
+    out: Path,
+) -> int:
     """Finish a wheel that was built elsewhere."""
     from wheelyard.cli.tables import print_outcomes
     from wheelyard.config import Settings
     from wheelyard.stages import repair as stage
 
+    settings = Settings(
+        cuda=cuda, system_libraries=exclude, preload=preload, sibling_guard=sibling_guard
+    )
     with progress() as emit:
-        outcome = stage.repair(wheel, Settings(cuda=cuda, system_libraries=exclude), out, emit)
+        outcome = stage.repair(wheel, settings, out, emit)
     return print_outcomes([outcome])
 
 

@@ -162,7 +162,13 @@ class Settings(Table, frozen=True):
             "`plain`: unchanged, in a folder for each variant."
         ),
     ] = "suffix"
-    requires: Annotated[tuple[str, ...], _doc("Added run-time requirements.")] = ()
+    sibling_guard: Annotated[
+        bool, _doc("`true` makes `import` fail, with the remedy, where two variants are installed.")
+    ] = False
+    requires: Annotated[
+        tuple[str, ...],
+        _doc("Added run-time requirements. `\"NAME; extra == 'EXTRA'\"` also declares that extra."),
+    ] = ()
     vendor_requirements: Annotated[
         bool, _doc("`false` derives no requirements for NVIDIA's libraries.")
     ] = True
@@ -172,6 +178,9 @@ class Settings(Table, frozen=True):
             "Sonames or patterns that are not bundled, because the user's machine or a "
             "requirement has them."
         ),
+    ] = ()
+    preload: Annotated[
+        tuple[str, ...], _doc("Paths of libraries that no RPATH reaches, to load at `import`.")
     ] = ()
     expect_files: Annotated[
         tuple[str, ...], _doc("Paths or patterns of files that the wheel must hold.")

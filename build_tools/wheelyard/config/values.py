@@ -1,7 +1,7 @@
 """Turn values, as people type them, into the types that the model declares."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -15,6 +15,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelyard.config.placeholders import check_placeholders, sample
 from wheelyard.errors import SettingError, choose_from
 from wheelyard.platforms import Python
+
+# A name of wildcards alone would excuse every missing library.
+_LIBRARY_PATH = re.compile(r"(\$\w+|\$\{\w+\}|[^$/]*)/([^$]*/)?\w[^$/]*")
 
 
 def read_table(
@@ -192,6 +195,17 @@ def _check_channels(key: str, channels: list[str]) -> None:
             raise SettingError(key, f"`{channel}` is not a channel", fix="give its name or its URL")
 
 
+def check_preload(key: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        if not _LIBRARY_PATH.fullmatch(path) or not path.isprintable():
+            raise SettingError(
+                key,
+                f"`{path}` is not a folder and a library's name",
+                fix='write it as "package/lib/libx.so.1" for another wheel\'s library, '
+                '"/opt/sdk/lib/libx.so.1" or "$SDK_HOME/lib/libx.so.1"',
+            )
+
+
 def _check_not_empty(key: str, items: list[str]) -> None:
     if not items:
         raise SettingError(key, "the list is empty", fix="remove the key, to get its default")
@@ -201,6 +215,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "requires": _check_requirements,
     "build-requires": _check_requirements,
     "test.requires": _check_requirements,
+    "preload": check_preload,
     "environment": _check_variables,
     "machines": _check_not_empty,
     "channels": _check_channels,

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wheelyard.finish.bundle import bundle_libraries
+from wheelyard.finish.import_hooks import add_preload, add_sibling_guard
 from wheelyard.finish.order import Order
 from wheelyard.finish.own_libraries import launch_programs, need_by_file_name
 from wheelyard.finish.provenance import record_provenance
@@ -29,6 +30,9 @@ _STEPS = (
     need_by_file_name,
     set_search_paths,
     add_requirements,
+    # The later import comes first in the package: nothing should load from a mix of variants.
+    add_preload,
+    add_sibling_guard,
     record_provenance,
 )
 

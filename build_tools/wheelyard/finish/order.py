@@ -23,5 +23,7 @@ class Order:
     requires: tuple[str, ...] = ()
     vendor_requirements: bool = True
     system_libraries: tuple[str, ...] = ()
+    preload: tuple[str, ...] = ()
+    sibling_guard: bool = False
     package_versions: Mapping[str, str] = field(default_factory=dict)
     """Those of the conda packages that the wheel was built against."""

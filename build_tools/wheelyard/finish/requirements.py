@@ -1,5 +1,8 @@
 """Add the configured requirements, and those on the vendors' wheels."""
 
+import re
+from collections.abc import Iterable
+
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
@@ -16,10 +19,21 @@ def add_requirements(work: Work) -> None:
             suppliers = work.suppliers(work.tree.binaries()).values()
             derived = sorted({supplier.requirement for supplier in suppliers})
             requirements += [each for each in derived if _always_required(each) not in chosen]
+        if extras := _undeclared_extras(work.order.requires, metadata.get_all("Provides-Extra")):
+            metadata.set_all("Provides-Extra", [*metadata.get_all("Provides-Extra"), *extras])
+            if metadata.get("Metadata-Version") in ("1.0", "1.1", "1.2"):
+                metadata.set_all("Metadata-Version", ["2.1"])
         if requirements != declared:
             metadata.set_all("Requires-Dist", requirements)
             if metadata.get("Metadata-Version") in ("1.0", "1.1"):
                 metadata.set_all("Metadata-Version", ["1.2"])
+
+
+def _undeclared_extras(requires: Iterable[str], declared: list[str]) -> list[str]:
+    """pip ignores an extra that the metadata does not declare."""
+    markers = " ".join(str(Requirement(each).marker) for each in requires)
+    named = set(map(canonicalize_name, re.findall(r'extra == "([^"]+)"', markers)))
+    return sorted(named - set(map(canonicalize_name, declared)))
 
 
 def _always_required(text: str) -> str | None:

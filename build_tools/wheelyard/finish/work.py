@@ -16,6 +16,8 @@ from wheelyard.wheel.tree import WheelTree
 @dataclass(frozen=True)
 class Work:
     tree: WheelTree
+    project: str
+    """The distribution's name from before the rename."""
     order: Order
     scratch: Path
     task: Task
@@ -32,7 +34,7 @@ class Work:
         pointed = (Path(os.path.normpath(entry)) for entry in entries if entry.startswith("/"))
         trusted = (folder for folder in pointed if folder.is_relative_to(order.rpaths_within))
         folders = tuple(dict.fromkeys([*trusted, *order.library_folders]))
-        return cls(tree, order, scratch, task, folders, {}, {})
+        return cls(tree, tree.name.distribution, order, scratch, task, folders, {}, {})
 
     @property
     def left_out(self) -> list[str]:

@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 from packaging.utils import canonicalize_name
 
 from wheelyard import accelerators
-from wheelyard.audit.distribution import Distribution, split_variant
+from wheelyard.audit.distribution import Distribution
 from wheelyard.audit.expectations import Expectations
 from wheelyard.audit.report import Devices
 from wheelyard.config import Config
 from wheelyard.index.catalogue import Scheme
-from wheelyard.naming import PLAIN_VARIANT, Naming
+from wheelyard.naming import PLAIN_VARIANT, Naming, split_variant
 from wheelyard.plan import releases_of
 from wheelyard.stages.manifest import Entry
 from wheelyard.wheel.filename import WheelName

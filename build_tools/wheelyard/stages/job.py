@@ -76,6 +76,8 @@ def _finish(work: Assignment, built: Built) -> tuple[Path, Entry]:
         requires=tuple(map(job.expand, job.settings.requires)),
         vendor_requirements=job.settings.vendor_requirements,
         system_libraries=job.system_libraries,
+        preload=tuple(map(job.expand, job.settings.preload)),
+        sibling_guard=job.settings.sibling_guard,
         package_versions=built.versions,
     )
     wheel = finish(built.wheel, order, work.scratch, work.task)

@@ -12,11 +12,12 @@ from wheelyard.audit.distribution import guess_expectations
 from wheelyard.audit.expectations import Expectations
 from wheelyard.cache import Cache
 from wheelyard.config import Settings
+from wheelyard.config.values import check_preload
 from wheelyard.errors import InputError, SettingError
 from wheelyard.events import Emit
 from wheelyard.finish import Order, finish
 from wheelyard.naming import PLAIN_VARIANT, Naming
-from wheelyard.plan import releases_of
+from wheelyard.plan import outside_libraries, releases_of
 from wheelyard.platforms import this_machine
 from wheelyard.resources import Resources
 from wheelyard.stages.auditing import gate
@@ -29,6 +30,7 @@ from wheelyard.wheel.filename import WheelName
 def repair(wheel: Path, settings: Settings, out: Path, emit: Emit) -> Outcome:
     start = time.monotonic()
     try:
+        check_preload("preload", settings.preload)
         sdk = accelerators.select_sdk(settings, this_machine())
     except SettingError as error:
         raise error.at("option") from error
@@ -44,7 +46,9 @@ def repair(wheel: Path, settings: Settings, out: Path, emit: Emit) -> Outcome:
         rpaths_within=Path("/"),
         strip=find_strip(cache, task),
         threads=Resources.measure().cores,
-        system_libraries=settings.system_libraries,
+        system_libraries=outside_libraries(settings),
+        preload=settings.preload,
+        sibling_guard=settings.sibling_guard,
     )
     with cache.scratch() as scratch:
         finished = finish(wheel, order, scratch, task)
@@ -70,5 +74,5 @@ def _expectations(given: Path, finished: Path, settings: Settings) -> Expectatio
         guessed,
         project=guessed.project if old.distribution == new.distribution else old.distribution,
         releases=guessed.releases | releases_of(settings),
-        system_libraries=settings.system_libraries,
+        system_libraries=outside_libraries(settings),
     )

@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from wheelyard import accelerators
 from wheelyard.audit.check import Problem, check
-from wheelyard.audit.distribution import Distribution, split_variant
-from wheelyard.naming import PLAIN_VARIANT
+from wheelyard.audit.distribution import Distribution
+from wheelyard.naming import PLAIN_VARIANT, split_variant
 
 _FIX = "build every variant from the same source"
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit.check import Problem, check, error_if
-from wheelyard.audit.distribution import split_variant
 from wheelyard.audit.sources import Source, last_name
 from wheelyard.audit.wheel import Wheel
+from wheelyard.naming import split_variant
 
 _METADATA_MODULES = r"importlib[._]metadata|from importlib import .*metadata|pkg_resources"
 _LOOKUPS = frozenset(

@@ -2,7 +2,6 @@
 
 import csv
 import os
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -11,11 +10,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit.binary import Binary
 from wheelyard.wheel.elf import ElfError, read_loadable
 from wheelyard.wheel.filename import WheelName
-
-# What projects ship by the way, which often needs what only their developers have.
-_INCIDENTAL = {"test", "tests", "testing", "docs", "examples", "benchmarks", "setup", "conftest"}
-# What CMake and Meson install beside the package. A script in there is nobody's module.
-_INSTALL_FOLDERS = {"bin", "include", "lib", "lib64", "libexec", "share"}
+from wheelyard.wheel.layout import outermost_modules
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Contents:
         binaries = {file: binary for file in files if (binary := _read(file))}
         extensions = {file for file, binary in binaries.items() if binary.is_extension}
         code = [each for each in names if each.suffix == ".py" or site / each in extensions]
-        return cls(site, binaries, _modules(code))
+        return cls(site, binaries, outermost_modules(code))
 
     @property
     def needed(self) -> list[str]:
@@ -62,17 +57,3 @@ def _read(file: Path) -> Binary | None:
             return Binary.read(str(file), PurePosixPath(file), elf, stream)
     except ElfError:
         return None
-
-
-def _modules(code: Collection[PurePath]) -> tuple[str, ...]:
-    """The outermost packages and modules. A namespace package has no code, so look inside it."""
-    packages = {name.parent for name in code if name.name.startswith("__init__.")} - {PurePath()}
-    found = set()
-    for name in code:
-        outermost = next((each for each in reversed(name.parents) if each in packages), name)
-        folders, last = outermost.parent.parts, outermost.name.partition(".")[0]
-        parts = (*folders, last)
-        is_importable = all(map(str.isidentifier, parts)) and last not in ("__init__", "__main__")
-        if is_importable and _INCIDENTAL.isdisjoint(parts) and _INSTALL_FOLDERS.isdisjoint(folders):
-            found.add(".".join(parts))
-    return tuple(sorted(found))

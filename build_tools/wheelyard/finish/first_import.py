@@ -1,0 +1,51 @@
+"""Make a Python file import a module before it runs anything else."""
+
+import codecs
+import tokenize
+from collections.abc import Iterator
+
+_UNSEEN = (tokenize.COMMENT, tokenize.NL)
+
+
+def import_first(source: bytes, module: str) -> bytes:
+    """Add `from . import module` where Python allows, and leave every other byte as it is.
+
+    Only the tokens at the top are read, so the rest may be in a later Python's syntax. Raises
+    SyntaxError, UnicodeError or TokenError for a file whose top cannot be read.
+    """
+    mark = codecs.BOM_UTF8 if source.startswith(codecs.BOM_UTF8) else b""
+    lines = source.removeprefix(mark).splitlines(keepends=True)
+    encoding, _ = tokenize.detect_encoding(iter([*lines, b""]).__next__)
+    texts = (line.decode(encoding).rstrip("\r\n") + "\n" for line in lines)
+    first, follows_semicolon = _first_code(tokenize.generate_tokens(lambda: next(texts, "")))
+    row, column = first.start
+    head, tail = b"".join(lines[: row - 1]), b"".join(lines[row - 1 :])
+    statement = f"from . import {module}".encode()
+    if follows_semicolon:
+        at = len(tail.decode(encoding)[:column].encode(encoding))
+        return mark + head + tail[:at] + statement + b"; " + tail[at:]
+    newline = b"\r\n" if lines and lines[0].endswith(b"\r\n") else b"\n"
+    if head and not head.endswith((b"\n", b"\r")):
+        head += newline
+    return mark + head + statement + newline + tail
+
+
+def _first_code(tokens: Iterator[tokenize.TokenInfo]) -> tuple[tokenize.TokenInfo, bool]:
+    """The first token after the docstring and `__future__`, and whether a `;` stands before it."""
+    statement: list[tokenize.TokenInfo] = []
+    follows_semicolon = False
+    for token in tokens:
+        if token.type == tokenize.NEWLINE or token.exact_type == tokenize.SEMI:
+            statement, follows_semicolon = [], token.exact_type == tokenize.SEMI
+        elif token.type not in _UNSEEN:
+            statement.append(token)
+            if not _may_be_header(statement):
+                break
+    return statement[0], follows_semicolon
+
+
+def _may_be_header(statement: list[tokenize.TokenInfo]) -> bool:
+    """Whether a statement that starts with these tokens may be one that has to stay at the top."""
+    if [token.string for token in statement[:2]] in (["from"], ["from", "__future__"]):
+        return True
+    return all(token.type == tokenize.STRING or token.string in ("(", ")") for token in statement)

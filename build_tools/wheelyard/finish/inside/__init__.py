@@ -1,0 +1,1 @@
+"""Modules that are copied into wheels. They run on any Python 3.8+, and import little."""

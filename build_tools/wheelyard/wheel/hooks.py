@@ -1,0 +1,21 @@
+"""The modules that wheelyard adds to a package, and how they are recognised in a wheel."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+PRELOAD = "_ld_preload"
+GUARD = "_sibling_guard"
+MARK = "# Written by wheelyard."
+"""The first line of each."""
+
+
+def preloaded_paths(module: ast.Module) -> Iterator[str]:
+    """What a preloading module loads: the last argument of the call at its end."""
+    match module.body:
+        case [*_, ast.Expr(ast.Call(ast.Name("preload"), [_, ast.Tuple(paths)]))]:
+            yield from (str(each.value) for each in paths if isinstance(each, ast.Constant))
+
+
+def library_names(paths: Iterable[str]) -> list[str]:
+    """Patterns of the sonames that loading these paths supplies."""
+    return [path.rpartition("/")[2] for path in paths]
