@@ -28,6 +28,16 @@ std::vector<T> given_list(const T* items, size_t count, const char* name) {
   return {items, items + count};
 }
 
+void run_session(const SpkSession* session, const SpkRun& run, SpkResult** results) {
+  if (run.host_input_count > 0) given(run.host_inputs, "inputs");
+  if (run.device_input_count > 0) given(run.device_inputs, "device_inputs");
+  if (run.output_count > 0) {
+    given(results, "results");
+    given(run.output_names, "output_names");
+  }
+  for (auto& result : given(session, "session")->run(run)) *results++ = result.release();
+}
+
 void create_session(PlanBytes bytes, const SpkProviderConfig* providers, size_t provider_count,
                     SpkSession** session) {
   given(session, "session");
@@ -83,13 +93,17 @@ const SpkPlanInfo* spk_session_info(const SpkSession* session) {
 SpkStatus spk_session_run(const SpkSession* session, const SpkNamedTensor* inputs,
                           size_t input_count, const char* const* output_names, size_t output_count,
                           SpkResult** results, SpkError* error) {
-  return entry(error, [&] {
-    if (output_count > 0) given(results, "results");
-    auto owned = given(session, "session")
-                     ->run(given_list(inputs, input_count, "inputs"),
-                           given_list(output_names, output_count, "output_names"));
-    for (auto& result : owned) *results++ = result.release();
-  });
+  const SpkRun run{inputs, input_count, nullptr, 0, output_names, output_count, SPK_HOST_MEMORY};
+  return spk_session_run_on_device(session, &run, results, error);
+}
+
+SpkDevice spk_session_device(const SpkSession* session) {
+  return session ? session->device() : SpkDevice{};
+}
+
+SpkStatus spk_session_run_on_device(const SpkSession* session, const SpkRun* run,
+                                    SpkResult** results, SpkError* error) {
+  return entry(error, [&] { run_session(session, *given(run, "run"), results); });
 }
 
 SpkStatus spk_session_start_profiling(SpkSession* session, SpkError* error) {
@@ -101,7 +115,19 @@ SpkStatus spk_session_end_profiling(SpkSession* session, const char* path, SpkEr
 }
 
 SpkTensor spk_result_tensor(const SpkResult* result) {
-  return result ? result->tensor : kAbsentTensor;
+  return result ? result->tensor() : kAbsentTensor;
 }
 
 void spk_result_destroy(SpkResult* result) { delete result; }
+
+SpkStatus spk_result_order_before(const SpkResult* result, void* stream, SpkError* error) {
+  return entry(error, [&] { given(result, "result")->order_before(stream); });
+}
+
+SpkStatus spk_result_copy(const SpkResult* result, SpkMemory memory, SpkResult** copy,
+                          SpkError* error) {
+  return entry(error, [&] {
+    given(copy, "copy");
+    *copy = given(result, "result")->copy(memory).release();
+  });
+}

@@ -89,4 +89,31 @@ void Device::download(void* to_host, const void* from, size_t size) const {
   checked(table_.download, device_, to_host, from, size);
 }
 
+bool Device::shares_memory() const {
+  return table_.abi_version >= 2 && table_.streams && has_own_memory();
+}
+
+void Device::copy(void* to, const void* from, size_t size) const {
+  checked(table_.streams->copy, device_, to, from, size);
+}
+
+Handle Device::record() const {
+  void* event = nullptr;
+  checked(table_.streams->record, device_, &event);
+  return {event, [this](void* done) { table_.streams->destroy_event(device_, done); }};
+}
+
+void Device::order(const Handle& event, void* stream) const {
+  checked(table_.streams->order, device_, event.get(), stream);
+}
+
+void Device::wait(const Handle& event) const {
+  checked(table_.streams->wait, device_, event.get());
+}
+
+bool Device::settle() const noexcept {
+  SpkError ignored;
+  return table_.streams->synchronize(device_, &ignored) == SPK_OK;
+}
+
 }  // namespace spokert

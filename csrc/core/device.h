@@ -31,6 +31,16 @@ class Device {
   void upload(void* to, const void* from_host, size_t size) const;
   void download(void* to_host, const void* from, size_t size) const;
 
+  // The rest is for a device that shares its memory. SpkStreamCalls says what each call does.
+  bool shares_memory() const;
+  SpkDevice describe() const { return table_.streams->describe(device_); }
+  void copy(void* to, const void* from, size_t size) const;
+  Handle record() const;
+  void order(const Handle& event, void* stream) const;
+  void wait(const Handle& event) const;
+  // Waits until every stream is idle, and returns whether that worked.
+  bool settle() const noexcept;
+
  private:
   const SpkProvider& table_;
   void* device_ = nullptr;

@@ -20,6 +20,8 @@ constexpr size_t kCacheLine = 64;
 constexpr size_t kMaxIdleBlocks = 1024;  // bounds the search for one
 constexpr uint64_t kMaxIdleRuns = 64;
 constexpr size_t kMaxSize = SIZE_MAX / 4;
+// Retired blocks are reclaimed in batches, as waiting for the device stalls the host.
+constexpr size_t kMaxRetiredBlocks = 16, kMaxRetiredBytes = size_t{64} << 20;
 
 // Rounds up to one of four sizes in each octave, so that blocks still fit when shapes vary a
 // little.
@@ -75,7 +77,9 @@ Block* Pool::take_idle(size_t capacity) {
 }
 
 Block* Pool::allocate(size_t capacity) {
-  idle_.reserve(kMaxIdleBlocks + 1);  // so that giving a block back cannot fail
+  // So that giving a block back cannot fail.
+  idle_.reserve(kMaxIdleBlocks + kMaxRetiredBlocks);
+  retired_.reserve(kMaxRetiredBlocks);
   Handle memory = device_ ? device_->allocate(capacity) : allocate_on_host(capacity, busy_bytes_);
   return new Block{*this, std::move(memory), capacity};
 }
@@ -85,13 +89,43 @@ void Pool::give_back(Block* block) noexcept {
   const std::lock_guard lock(mutex_);
   busy_bytes_ -= block->capacity;
   if (!device_ && !kReuseHostBlocks) return;
-  idle_bytes_ += block->capacity;
-  idle_.push_back(std::move(owned));
+  if (block->is_exported) {
+    retire(std::move(owned));
+  } else {
+    idle_bytes_ += block->capacity;
+    idle_.push_back(std::move(owned));
+  }
   while (idle_bytes_ > allowance() || idle_.size() > kMaxIdleBlocks) free_oldest();
 }
 
-// Enough for runs of two shapes to alternate.
-size_t Pool::allowance() const { return 2 * std::max(run_bytes_, most_run_bytes_); }
+void Pool::retire(std::unique_ptr<Block> block) {
+  retired_bytes_ += block->capacity;
+  retired_.push_back(std::move(block));
+  if (is_drained_ || retired_.size() == kMaxRetiredBlocks || retired_bytes_ >= kMaxRetiredBytes) {
+    reclaim_retired();
+  }
+}
+
+// DLPack does not say on which streams a consumer has used a tensor, so this waits for them all.
+void Pool::reclaim_retired() {
+  if (retired_.empty()) return;
+  if (device_->settle() && !is_drained_) {
+    for (auto& block : retired_) {
+      block->is_exported = false;
+      block->last_run = run_ - 1;
+      idle_.push_back(std::move(block));
+    }
+    idle_bytes_ += retired_bytes_;
+    reclaimed_bytes_ = std::min(retired_bytes_, kMaxRetiredBytes);
+  }
+  retired_.clear();
+  retired_bytes_ = 0;
+}
+
+// Enough for runs of two shapes to alternate, and for the next batch of exported results.
+size_t Pool::allowance() const {
+  return 2 * std::max(run_bytes_, most_run_bytes_) + reclaimed_bytes_;
+}
 
 void Pool::free_oldest() {
   idle_bytes_ -= idle_.front()->capacity;
@@ -102,13 +136,16 @@ void Pool::end_run() {
   const std::lock_guard lock(mutex_);
   most_run_bytes_ = std::max(most_run_bytes_, std::exchange(run_bytes_, 0));
   ++run_;
+  is_drained_ = false;
   while (!idle_.empty() && idle_.front()->last_run + kMaxIdleRuns < run_) free_oldest();
 }
 
 void Pool::drain() {
   const std::lock_guard lock(mutex_);
+  is_drained_ = true;
+  reclaim_retired();
   idle_.clear();
-  idle_bytes_ = run_bytes_ = most_run_bytes_ = 0;
+  idle_bytes_ = reclaimed_bytes_ = run_bytes_ = most_run_bytes_ = 0;
 }
 
 }  // namespace spokert

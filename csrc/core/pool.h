@@ -17,6 +17,7 @@ struct Block {
   size_t capacity;
   uint64_t last_run = 0;
   size_t holders = 0;  // all on one thread, as a block serves one run or one result at a time
+  bool is_exported = false;
 };
 
 // A share in a block, which goes back to its pool with the last one.
@@ -36,6 +37,10 @@ class Buffer {
 
   void* data() const { return block_ ? block_->memory.get() : nullptr; }
   bool is_sole_holder() const { return block_ && block_->holders == 1; }
+  // Says that other libraries' streams may use the block, even after it is given back.
+  void mark_exported() {
+    if (block_) block_->is_exported = true;
+  }
 
  private:
   Block* block_ = nullptr;
@@ -62,6 +67,8 @@ class Pool {
   Block* take_idle(size_t capacity);
   Block* allocate(size_t capacity);
   void give_back(Block* block) noexcept;
+  void retire(std::unique_ptr<Block> block);
+  void reclaim_retired();
   void free_oldest();
   size_t allowance() const;
 
@@ -69,6 +76,10 @@ class Pool {
   std::mutex mutex_;
   std::vector<std::unique_ptr<Block>> idle_;  // the most recently used come last
   size_t idle_bytes_ = 0, busy_bytes_ = 0;
+  // Exported blocks that have come back. None is reused or freed until the device has been idle.
+  std::vector<std::unique_ptr<Block>> retired_;
+  size_t retired_bytes_ = 0, reclaimed_bytes_ = 0;
+  bool is_drained_ = false;
   uint64_t run_ = 1;
   // The bytes of all the blocks that a run has used: in this one, and at most.
   size_t run_bytes_ = 0, most_run_bytes_ = 0;

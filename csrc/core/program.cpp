@@ -10,9 +10,16 @@ namespace spokert {
 Program::Program(const Plan& plan, bool consumable, const std::vector<SpkProviderConfig>& providers)
     : plan_(plan), constants_(plan, consumable) {
   for (const SpkProviderConfig& config : providers) {
-    providers_.push_back(std::make_unique<Provider>(config));
+    providers_.push_back(std::make_shared<Provider>(config));
   }
   compile(plan.graph, main_);
+}
+
+std::shared_ptr<Pool> Program::shared_device() const {
+  for (const auto& provider : providers_) {
+    if (provider->device.shares_memory()) return {provider, &provider->pool};
+  }
+  return nullptr;
 }
 
 void Program::end_run() const {

@@ -50,6 +50,8 @@ class Program {
   const Frame& initial_frame() const { return constants_.frame(); }
   // Results share it, as they may outlive the session.
   const std::shared_ptr<Pool>& host() const { return host_; }
+  // That of the first provider that shares its memory, or null. It keeps the provider open.
+  std::shared_ptr<Pool> shared_device() const;
 
   void end_run() const;
   void drain_pools() const;
@@ -70,7 +72,7 @@ class Program {
   // Destroyed from the bottom up: kernels, then weights, then the devices that hold them.
   const Plan& plan_;
   std::shared_ptr<Pool> host_ = std::make_shared<Pool>(nullptr);
-  std::vector<std::unique_ptr<Provider>> providers_;
+  std::vector<std::shared_ptr<Provider>> providers_;
   Constants constants_;
   Scope main_;
 };

@@ -40,6 +40,7 @@ Session::Session(PlanBytes bytes, const std::vector<SpkProviderConfig>& provider
     : bytes_(std::move(bytes)),
       plan_(read_plan(bytes_.data, bytes_.size)),
       program_(plan_, bytes_.consumable, providers),
+      pools_{program_.host(), program_.shared_device()},
       inputs_(describe_values(plan_.graph.inputs)),
       outputs_(describe_values(plan_.graph.outputs)),
       info_{inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size(), plan_.metadata} {}
@@ -63,12 +64,26 @@ ValueId Session::find(const std::vector<ValueId>& among, const char* name, const
   refuse("the model has no ", role, " ", quote(name), "; it has [", join(among, name_of), "]");
 }
 
-void Session::bind(const std::vector<SpkNamedTensor>& inputs, Runner& runner) const {
+SpkDevice Session::device() const {
+  return pools_.device ? pools_.device->device()->describe() : SpkDevice{};
+}
+
+Value& Session::checked_input(const SpkNamedTensor& input, Runner& runner) const {
+  const ValueId id = find(plan_.graph.inputs, input.name, "input");
+  check_input(plan_.values[id], input.tensor);
+  return runner[id];
+}
+
+void Session::bind(const SpkRun& run, std::optional<Loan>& loan, Runner& runner) const {
   for (const ValueId id : plan_.graph.inputs) runner[id] = program_.initial_frame()[id];
-  for (const auto& [name, tensor] : inputs) {
-    const ValueId id = find(plan_.graph.inputs, name, "input");
-    check_input(plan_.values[id], tensor);
-    runner[id].borrow(tensor);
+  for (size_t i = 0; i < run.host_input_count; ++i) {
+    checked_input(run.host_inputs[i], runner).borrow(run.host_inputs[i].tensor);
+  }
+  for (size_t i = 0; i < run.device_input_count; ++i) {
+    const Device& device = *pools_.of(SPK_DEVICE_MEMORY).device();
+    Value& value = checked_input(run.device_inputs[i], runner);
+    if (!loan) loan.emplace(device);
+    value.borrow(run.device_inputs[i].tensor, device, loan->share());
   }
   for (const ValueId id : plan_.graph.inputs) {
     if (!runner[id].is_set()) refuse("input ", quote(plan_.values[id].name), " is missing");
@@ -99,20 +114,20 @@ std::vector<Value> Session::compute(std::unique_ptr<Runner> runner,
   return outputs;
 }
 
-std::vector<std::unique_ptr<SpkResult>> Session::run(
-    const std::vector<SpkNamedTensor>& inputs, const std::vector<const char*>& output_names) const {
+std::vector<std::unique_ptr<SpkResult>> Session::run(const SpkRun& run) const {
+  pools_.of(run.output_memory);  // refuses it before any work is done
   std::vector<ValueId> wanted;
-  for (const char* name : output_names) wanted.push_back(find(plan_.graph.outputs, name, "output"));
-  std::unique_ptr<Runner> runner = take_runner();
-  bind(inputs, *runner);
-  std::vector<std::unique_ptr<SpkResult>> results;
-  Pool& host = *program_.host();
-  for (Value& output : compute(std::move(runner), wanted)) {
-    SpkResult& result =
-        *results.emplace_back(new SpkResult{program_.host(), std::move(output), {}});
-    result.value.isolate_on_host(host);
-    result.tensor = result.value.in(host, host);
+  for (size_t i = 0; i < run.output_count; ++i) {
+    wanted.push_back(find(plan_.graph.outputs, run.output_names[i], "output"));
   }
+  std::optional<Loan> loan;  // outlasts every value of this run
+  std::unique_ptr<Runner> runner = take_runner();
+  bind(run, loan, *runner);
+  std::vector<std::unique_ptr<SpkResult>> results;
+  for (Value& output : compute(std::move(runner), wanted)) {
+    results.push_back(std::make_unique<SpkResult>(pools_, std::move(output), run.output_memory));
+  }
+  if (loan) loan->end();
   program_.end_run();
   return results;
 }

@@ -3,16 +3,13 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "core/loan.h"
 #include "core/pages.h"
+#include "core/result.h"
 #include "core/runner.h"
-
-struct SpkResult {
-  std::shared_ptr<spokert::Pool> pool;  // takes the value's block back
-  spokert::Value value;
-  SpkTensor tensor;
-};
 
 namespace spokert {
 
@@ -23,13 +20,15 @@ class Session {
   const SpkPlanInfo& info() const { return info_; }
   Profile& profile() { return profile_; }
 
-  std::vector<std::unique_ptr<SpkResult>> run(const std::vector<SpkNamedTensor>& inputs,
-                                              const std::vector<const char*>& output_names) const;
+  SpkDevice device() const;
+
+  std::vector<std::unique_ptr<SpkResult>> run(const SpkRun& run) const;
 
  private:
   std::vector<SpkValueInfo> describe_values(const std::vector<ValueId>& ids) const;
   ValueId find(const std::vector<ValueId>& among, const char* name, const char* role) const;
-  void bind(const std::vector<SpkNamedTensor>& inputs, Runner& runner) const;
+  Value& checked_input(const SpkNamedTensor& input, Runner& runner) const;
+  void bind(const SpkRun& run, std::optional<Loan>& loan, Runner& runner) const;
   std::unique_ptr<Runner> take_runner() const;
   std::vector<Value> compute(std::unique_ptr<Runner> runner,
                              const std::vector<ValueId>& wanted) const;
@@ -37,6 +36,7 @@ class Session {
   PlanBytes bytes_;
   Plan plan_;
   Program program_;
+  Pools pools_;
   std::vector<SpkValueInfo> inputs_, outputs_;
   SpkPlanInfo info_;
   mutable Profile profile_;

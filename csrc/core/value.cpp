@@ -14,6 +14,7 @@ void Value::clear() {
   dtype_ = SPK_ABSENT;
   host_ = {};
   on_devices_.clear();
+  loan_.reset();
 }
 
 // The callers set the dtype last, so that a value stays unset if anything fails.
@@ -26,6 +27,13 @@ void Value::set_shape(const SpkTensor& type) {
 void Value::borrow(const SpkTensor& tensor) {
   set_shape(tensor);
   host_.data = tensor.data;
+  dtype_ = tensor.dtype;
+}
+
+void Value::borrow(const SpkTensor& tensor, const Device& device, Handle loan) {
+  set_shape(tensor);
+  borrow_on_device(device, tensor.data);
+  loan_ = std::move(loan);
   dtype_ = tensor.dtype;
 }
 
@@ -52,6 +60,7 @@ void Value::share(const Value& other, const SpkTensor& type) {
   }
   host_ = other.host_;
   on_devices_ = other.on_devices_;
+  loan_ = other.loan_;
   dtype_ = type.dtype;
 }
 
@@ -67,13 +76,34 @@ SpkTensor Value::in(Pool& pool, Pool& host) {
   return view_of(dtype_, shape_, data);
 }
 
-void Value::isolate_on_host(Pool& host) {
-  const void* data = in(host, host).data;
-  on_devices_.clear();
-  if (host_.owner.is_sole_holder()) return;
-  Buffer duplicate = host.acquire(size_);
-  if (size_ > 0) std::memcpy(duplicate.data(), data, size_);
-  host_ = owning(std::move(duplicate));
+SpkTensor Value::isolate(Pool& pool, Pool& host) {
+  const Device* device = pool.device();
+  const void* data = in(pool, host).data;
+  Buffer own = size_ > 0 ? std::move(copy_on(device).owner) : Buffer();
+  if (size_ > 0 && !own.is_sole_holder()) {
+    Buffer duplicate = pool.acquire(size_);
+    if (device) {
+      device->copy(duplicate.data(), data, size_);
+    } else {
+      std::memcpy(duplicate.data(), data, size_);
+    }
+    own = std::move(duplicate);
+  }
+  if (device) own.mark_exported();
+  const SpkDtype dtype = dtype_;
+  clear();
+  data = own.data();
+  (device ? on_devices_.emplace_back() : host_) = owning(std::move(own), device);
+  dtype_ = dtype;
+  return view_of(dtype_, shape_, data);
+}
+
+// The value must be there.
+Value::Copy& Value::copy_on(const Device* device) {
+  for (Copy& copy : on_devices_) {
+    if (copy.device == device) return copy;
+  }
+  return host_;
 }
 
 const void* Value::on_host(Pool& host) {

@@ -21,6 +21,8 @@ class Value {
   void clear();
   // Points to host memory of the plan or the caller.
   void borrow(const SpkTensor& tensor);
+  // Points to the caller's memory on a device. Whatever shares that data holds `loan` too.
+  void borrow(const SpkTensor& tensor, const Device& device, Handle loan);
   // Takes the dtype and shape of `type`, and returns uninitialised storage.
   void* allocate(const SpkTensor& type, Pool& pool);
   // Takes the dtype and shape of `type`, and data that is already in host memory.
@@ -30,8 +32,8 @@ class Value {
 
   // Copies the value to `pool`'s memory, by way of `host`, unless it is there.
   SpkTensor in(Pool& pool, Pool& host);
-  // Copies it unless nothing else holds its host data. The result is a value of its own.
-  void isolate_on_host(Pool& host);
+  // The same, to hand it out: the data is copied if anything else holds it, and is kept only there.
+  SpkTensor isolate(Pool& pool, Pool& host);
 
   // For constants, whose copies the session owns.
   const void* on_device(const Device& device) const;
@@ -48,12 +50,14 @@ class Value {
   static Copy owning(Buffer buffer, const Device* device = nullptr);
   void set_shape(const SpkTensor& type);
   const void* on_host(Pool& host);
+  Copy& copy_on(const Device* device);
 
   SpkDtype dtype_ = SPK_ABSENT;
   Shape shape_;
   size_t size_ = 0;
   Copy host_;
   std::vector<Copy> on_devices_;
+  Handle loan_;
 };
 
 // What each of the plan's values holds at one moment of one run.

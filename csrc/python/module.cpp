@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "python/arrays.h"
+#include "python/dlpack.h"
 #include "python/python_provider.h"
 
 namespace spokert::python {
@@ -48,6 +49,8 @@ py::list to_list(const SpkValueInfo* values, size_t count) {
   return list;
 }
 
+SpkMemory memory(bool on_device) { return on_device ? SPK_DEVICE_MEMORY : SPK_HOST_MEMORY; }
+
 struct Provider {
   std::shared_ptr<const SpkProvider> table;
 
@@ -70,6 +73,32 @@ struct Provider {
                        out.data(),     out.size(),      named.data(), named.size()};
     return table->accepts(table->state, &node) != 0;
   }
+};
+
+struct Result {
+  explicit Result(SpkResult* result) : owned(result, spk_result_destroy) {}
+
+  SpkTensor tensor() const { return spk_result_tensor(owned.get()); }
+  Array array() const { return to_array(tensor(), py::cast(Result(*this))); }
+
+  Result copy(bool on_device) const {
+    SpkResult* copied = nullptr;
+    const py::gil_scoped_release unlocked;
+    checked(spk_result_copy, owned.get(), memory(on_device), &copied);
+    return Result(copied);
+  }
+
+  void order_before(uintptr_t stream) const {
+    checked(spk_result_order_before, owned.get(), reinterpret_cast<void*>(stream));
+  }
+
+  py::object capsule(DlDevice device, bool versioned, bool is_copy) const {
+    PyObject* exported = export_capsule(owned, device, versioned, is_copy);
+    if (!exported) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(exported);
+  }
+
+  std::shared_ptr<SpkResult> owned;
 };
 
 using ProviderConfig = std::pair<Provider, std::map<std::string, std::string>>;
@@ -107,20 +136,38 @@ class Session {
     checked(spk_session_end_profiling, session_, path.c_str());
   }
 
+  py::tuple device() const {
+    const SpkDevice device = spk_session_device(session_);
+    return py::make_tuple(device.type, device.id, reinterpret_cast<uintptr_t>(device.stream));
+  }
+
   std::vector<Array> run(const NamedArrays& inputs, const std::vector<std::string>& outputs) const {
+    std::vector<Array> arrays;
+    for (const Result& result : run_on_device(inputs, outputs, {}, false))
+      arrays.push_back(result.array());
+    return arrays;
+  }
+
+  std::vector<Result> run_on_device(const NamedArrays& inputs,
+                                    const std::vector<std::string>& outputs,
+                                    const std::map<std::string, ForeignTensor>& device_inputs,
+                                    bool on_device) const {
     const auto feeds = views_of(inputs);
+    std::vector<SpkNamedTensor> lent;
+    for (const auto& [name, tensor] : device_inputs) lent.push_back({name.c_str(), tensor.view});
     std::vector<const char*> names;
     for (const std::string& name : outputs) names.push_back(name.c_str());
     std::vector<SpkResult*> results(names.size());
+    const SpkRun request{feeds.data(), feeds.size(), lent.data(),      lent.size(),
+                         names.data(), names.size(), memory(on_device)};
     try {
       const py::gil_scoped_release unlocked;
-      checked(spk_session_run, session_, feeds.data(), feeds.size(), names.data(), names.size(),
-              results.data());
+      checked(spk_session_run_on_device, session_, &request, results.data());
     } catch (const Error&) {
       rethrow_partition_failure();
       throw;
     }
-    return adopt(results);
+    return std::vector<Result>(results.begin(), results.end());
   }
 
  private:
@@ -132,17 +179,6 @@ class Session {
       checked(function, plan_.ptr, plan_.view()->len, configs.data(), configs.size(), &session_);
     };
     consume ? call(spk_session_create_consuming) : call(spk_session_create);
-  }
-
-  static std::vector<Array> adopt(const std::vector<SpkResult*>& results) {
-    const auto destroy = [](void* result) { spk_result_destroy(static_cast<SpkResult*>(result)); };
-    std::vector<py::capsule> owners;
-    for (SpkResult* result : results) owners.emplace_back(result, +destroy);
-    std::vector<Array> arrays;
-    for (const py::capsule& owner : owners) {
-      arrays.push_back(to_array(spk_result_tensor(owner.get_pointer<SpkResult>()), owner));
-    }
-    return arrays;
   }
 
   py::buffer_info plan_;
@@ -190,13 +226,28 @@ PYBIND11_MODULE(_native, module) {
       .def_property_readonly("name", [](const Provider& self) { return self.table->name; })
       .def("accepts", &Provider::accepts);
 
+  py::class_<ForeignTensor>(module, "ForeignTensor")
+      .def(py::init([](py::handle capsule) { return import_capsule(capsule.ptr()); }))
+      .def_readonly("device", &ForeignTensor::device);
+
+  py::class_<Result>(module, "Result")
+      .def_property_readonly("dtype", [](const Result& self) { return self.tensor().dtype; })
+      .def_property_readonly("shape",
+                             [](const Result& self) { return spokert::shape_of(self.tensor()); })
+      .def("array", &Result::array)
+      .def("copy", &Result::copy)
+      .def("order_before", &Result::order_before)
+      .def("capsule", &Result::capsule);
+
   py::class_<Session>(module, "Session")
       .def(py::init<const py::object&, std::vector<ProviderConfig>, bool>(), py::arg("plan"),
            py::arg("providers"), py::arg("consume") = false)
       .def("info", &Session::info)
       .def("start_profiling", &Session::start_profiling)
       .def("end_profiling", &Session::end_profiling)
-      .def("run", &Session::run);
+      .def("device", &Session::device)
+      .def("run", &Session::run)
+      .def("run_on_device", &Session::run_on_device);
 }
 
 }  // namespace spokert::python

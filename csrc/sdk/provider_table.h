@@ -2,12 +2,19 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "sdk/kernel.h"
 #include "sdk/options.h"
 
 namespace spokert {
+
+// Whether a device has the calls of SpkStreamCalls.
+template <typename Device, typename = void>
+inline constexpr bool kSharesMemory = false;
+template <typename Device>
+inline constexpr bool kSharesMemory<Device, std::void_t<decltype(&Device::record)>> = true;
 
 // `Device` is constructed from Options, once for a session. The table points to this object, which
 // is therefore static. The operators may be written for a `Base` that several providers share.
@@ -30,6 +37,7 @@ class ProviderTable {
       return static_cast<Kernel*>(kernel)->use_of(index);
     };
     if constexpr (Device::kHasOwnMemory) add_memory_calls();
+    if constexpr (kSharesMemory<Device>) add_stream_calls();
   }
   ProviderTable(const ProviderTable&) = delete;
   ProviderTable& operator=(const ProviderTable&) = delete;
@@ -91,8 +99,32 @@ class ProviderTable {
     };
   }
 
+  void add_stream_calls() {
+    streams_.describe = [](void* opened) { return device_of(opened).describe(); };
+    streams_.copy = [](void* opened, void* to, const void* from, size_t size, SpkError* error) {
+      return guarded(error, [&] { device_of(opened).copy(to, from, size); });
+    };
+    streams_.record = [](void* opened, void** event, SpkError* error) {
+      return guarded(error, [&] { *event = device_of(opened).record(); });
+    };
+    streams_.destroy_event = [](void* opened, void* event) {
+      device_of(opened).destroy_event(event);
+    };
+    streams_.order = [](void* opened, void* event, void* stream, SpkError* error) {
+      return guarded(error, [&] { device_of(opened).order(event, stream); });
+    };
+    streams_.wait = [](void* opened, void* event, SpkError* error) {
+      return guarded(error, [&] { device_of(opened).wait(event); });
+    };
+    streams_.synchronize = [](void* opened, SpkError* error) {
+      return guarded(error, [&] { device_of(opened).synchronize(); });
+    };
+    table_.streams = &streams_;
+  }
+
   std::vector<std::string> options_;
   std::vector<Operator<Base>> operators_;
+  SpkStreamCalls streams_{};
   SpkProvider table_{};
 };
 

@@ -1,6 +1,7 @@
 """A small ONNX runtime with execution providers and onnxruntime's Python API."""
 
 from spokert._native import VERSION
+from spokert.dlpack import DeviceTensor
 from spokert.errors import (
     ExecutionError,
     FallbackWarning,
@@ -22,6 +23,7 @@ from spokert.session import InferenceSession
 __version__ = VERSION
 
 __all__ = [
+    "DeviceTensor",
     "ExecutionError",
     "FallbackWarning",
     "GraphOptimizationLevel",

@@ -1,22 +1,25 @@
-"""Turns what a caller gives as an input into an array, with no copy where it can."""
+"""Turns what a caller gives as an input into a tensor, with no copy where it can."""
 
 from typing import Any
 
 import numpy as np
 
+from spokert._native import ForeignTensor
+from spokert.dlpack import CPU, HOST_TYPES, SessionDevice
 from spokert.errors import InvalidArgumentError
 from spokert.values import Array, NativeArray, ValueType
 
-# DLPack's kDLCPU, kDLCUDAHost and kDLROCMHost.
-_HOST_DEVICES = (1, 3, 11)
 
-
-def convert_input(name: str, value: Any, declared: ValueType) -> NativeArray:
+def convert_input(
+    name: str, value: Any, declared: ValueType, device: SessionDevice | None
+) -> NativeArray | ForeignTensor:
     """Lists and numbers take the declared type, but an array is never cast."""
     if declared.dtype is None:
         return declared.to_native(value)
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
-        value = _from_dlpack(name, value)
+        value = _from_dlpack(name, value, device)
+        if isinstance(value, ForeignTensor):
+            return value
     if isinstance(value, np.ndarray | np.generic) and not _has_type(value.dtype, declared):
         raise InvalidArgumentError(
             f"input {name!r} has type {value.dtype}, but the model expects {declared.dtype}"
@@ -33,14 +36,18 @@ def _has_type(dtype: np.dtype[Any], declared: ValueType) -> bool:
     return dtype == declared.dtype or (dtype.kind in "SU" and declared.name == "tensor(string)")
 
 
-def _from_dlpack(name: str, tensor: Any) -> Array:
+def _from_dlpack(name: str, tensor: Any, device: SessionDevice | None) -> Array | ForeignTensor:
     try:
-        device = tensor.__dlpack_device__()[0] if hasattr(tensor, "__dlpack_device__") else None
-        if device is None or device in _HOST_DEVICES:
+        kind, index = (
+            tensor.__dlpack_device__() if hasattr(tensor, "__dlpack_device__") else (CPU, 0)
+        )
+        if kind in HOST_TYPES:
             return np.from_dlpack(tensor)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        if device is not None:
+            return device.borrow(tensor, (int(kind), index))
+    except (BufferError, InvalidArgumentError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidArgumentError(f"input {name!r} cannot be read by DLPack: {error}") from None
     raise InvalidArgumentError(
-        f"input {name!r} is in the memory of a device (DLPack type {int(device)}), and spokert "
-        "takes inputs in host memory; copy it there first"
+        f"input {name!r} is in the memory of a device (DLPack type {int(kind)}), and none of the "
+        "session's providers shares it; list that device's provider, or copy it to the host"
     )

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from spokert._native import ForeignTensor, Result
+from spokert.dlpack import DeviceTensor, SessionDevice
 from spokert.errors import InvalidArgumentError
 from spokert.feeds import convert_input
 from spokert.interface import ModelMetadata, NodeArg, describe
 from spokert.opening import open_source
 from spokert.options import ProviderOptions, SessionOptions
 from spokert.providers.registry import ProviderRequest, select_providers
-from spokert.values import NativeArray, from_native, holding_opaque_values
+from spokert.values import OPAQUE, NativeArray, from_native, holding_opaque_values
 
 if TYPE_CHECKING:
     from spokert.compiler.source import ModelSource
@@ -38,6 +40,8 @@ class InferenceSession:
         self._executor = opened.executor
         self._interface = opened.interface
         self._providers = opened.providers
+        kind, index, stream = self._executor.device()
+        self._device = SessionDevice((kind, index), stream) if kind else None
         self._profile_prefix = options.profile_file_prefix if options.enable_profiling else None
         if options.enable_profiling:
             self._executor.start_profiling()
@@ -67,8 +71,14 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: None = None,
+        *,
+        on_device: bool = False,
     ) -> list[Any]:
-        """Compute the named outputs, or all of them. Native code runs without the GIL."""
+        """Compute the named outputs, or all of them. Native code runs without the GIL.
+
+        An input may be a DLPack tensor on the session's GPU. With `on_device`, outputs stay there
+        too, each as a `DeviceTensor`.
+        """
         if run_options is not None:
             raise InvalidArgumentError("spokert has no run options; pass None")
         if isinstance(output_names, str):
@@ -78,12 +88,9 @@ class InferenceSession:
             if not isinstance(name, str):
                 raise InvalidArgumentError(f"output_names must hold strings, not {name!r}")
         with holding_opaque_values():
-            feeds = {
-                name: declared.to_native(array.copy())
-                for name, (declared, array) in self._interface.opaque_initializers.items()
-            }
-            feeds |= {name: self._convert(name, value) for name, value in input_feed.items()}
-            return [from_native(result) for result in self._executor.run(feeds, names)]
+            on_host, lent = self._convert(input_feed)
+            results = self._executor.run_on_device(on_host, names, lent, bool(on_device))
+            return [self._deliver(result, on_device) for result in results]
 
     def end_profiling(self) -> str:
         """Write the runs so far as a Chrome trace, and return its path, or "" if there is none."""
@@ -94,8 +101,29 @@ class InferenceSession:
         self._profile_prefix = None
         return path
 
-    def _convert(self, name: str, value: object) -> NativeArray:
+    def _convert(
+        self, input_feed: Mapping[str, Any]
+    ) -> tuple[dict[str, NativeArray], dict[str, ForeignTensor]]:
+        """The inputs in host memory, and those on the device."""
         inputs = self._interface.inputs
-        if name not in inputs:
-            raise InvalidArgumentError(f"the model has no input {name!r}; it has {list(inputs)}")
-        return convert_input(name, value, inputs[name])
+        on_host = {
+            name: declared.to_native(array.copy())
+            for name, (declared, array) in self._interface.opaque_initializers.items()
+        }
+        lent = {}
+        for name, value in input_feed.items():
+            if name not in inputs:
+                raise InvalidArgumentError(
+                    f"the model has no input {name!r}; it has {list(inputs)}"
+                )
+            tensor = convert_input(name, value, inputs[name], self._device)
+            if isinstance(tensor, ForeignTensor):
+                lent[name] = tensor
+            else:
+                on_host[name] = tensor
+        return on_host, lent
+
+    def _deliver(self, result: Result, on_device: bool) -> Any:
+        if on_device and self._device and result.dtype != OPAQUE:
+            return DeviceTensor(result, self._device.device)
+        return from_native(result.array())

@@ -70,6 +70,24 @@ typedef struct SpkCall {
                                     int32_t rank, void** data, SpkError* error);
 } SpkCall;
 
+/* What lets other libraries use a provider's memory, in stream order. No member is NULL, and any
+ * may be called from several threads at once. */
+typedef struct SpkStreamCalls {
+  SpkDevice (*describe)(void* device);
+  /* Queues a copy within the device's memory. `size` is never zero. */
+  SpkStatus (*copy)(void* device, void* to, const void* from, size_t size, SpkError* error);
+  /* Yields an event that is reached once the work queued so far is done. It may be destroyed
+   * before then, and while streams wait for it. */
+  SpkStatus (*record)(void* device, void** event, SpkError* error);
+  void (*destroy_event)(void* device, void* event);
+  /* Makes another library's stream wait for the event, without blocking. */
+  SpkStatus (*order)(void* device, void* event, void* stream, SpkError* error);
+  /* Blocks until the event is reached. */
+  SpkStatus (*wait)(void* device, void* event, SpkError* error);
+  /* Blocks until every stream of the device is idle, other libraries' too. */
+  SpkStatus (*synchronize)(void* device, SpkError* error);
+} SpkStreamCalls;
+
 typedef struct SpkProvider {
   uint32_t abi_version; /* stays first in every version */
   const char* name;
@@ -101,6 +119,9 @@ typedef struct SpkProvider {
 
   /* Since version 2. NULL stands for SPK_USE_DATA throughout. */
   SpkInputUse (*input_use)(void* device, void* kernel, size_t index);
+  /* Since version 2. NULL unless the provider has memory of its own, and shares it. An input may
+   * then be the caller's, and aligned only to the size of its elements. */
+  const SpkStreamCalls* streams;
 } SpkProvider;
 
 /* The one symbol that a provider's library exports. The table lasts as long as the library. */

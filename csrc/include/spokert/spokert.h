@@ -14,7 +14,7 @@ typedef struct SpkSession SpkSession;
 typedef struct SpkResult SpkResult;
 
 typedef struct SpkProviderConfig {
-  const SpkProvider* provider; /* must outlive the session */
+  const SpkProvider* provider; /* must outlive the session, and its results on a device */
   const SpkOption* options;
   size_t option_count;
 } SpkProviderConfig;
@@ -34,6 +34,21 @@ typedef struct SpkPlanInfo {
   size_t output_count;
   const char* metadata; /* the model's producer, description and properties, as a JSON object */
 } SpkPlanInfo;
+
+typedef int32_t SpkMemory;
+enum { SPK_HOST_MEMORY = 0, SPK_DEVICE_MEMORY = 1 };
+
+/* The arguments of a run whose tensors need not be in host memory. */
+typedef struct SpkRun {
+  const SpkNamedTensor* host_inputs;
+  size_t host_input_count;
+  /* On the session's device. Its stream must be made to wait for whatever writes them. */
+  const SpkNamedTensor* device_inputs;
+  size_t device_input_count;
+  const char* const* output_names;
+  size_t output_count;
+  SpkMemory output_memory;
+} SpkRun;
 
 /* The size of one element in bytes, or 0 for a dtype that this library does not know. */
 SPK_EXPORT size_t spk_dtype_size(SpkDtype dtype);
@@ -72,15 +87,30 @@ SPK_EXPORT SpkStatus spk_session_run(const SpkSession* session, const SpkNamedTe
                                      size_t input_count, const char* const* output_names,
                                      size_t output_count, SpkResult** results, SpkError* error);
 
+/* The device of the first listed provider that shares its memory. Its type is 0 if none does. */
+SPK_EXPORT SpkDevice spk_session_device(const SpkSession* session);
+/* As spk_session_run. It returns once the device has finished with the inputs, which may be before
+ * results in the device's memory are written: see spk_result_order_before. */
+SPK_EXPORT SpkStatus spk_session_run_on_device(const SpkSession* session, const SpkRun* run,
+                                               SpkResult** results, SpkError* error);
+
 /* Records the time of each node, in every run from now on. */
 SPK_EXPORT SpkStatus spk_session_start_profiling(SpkSession* session, SpkError* error);
 /* Stops recording, and writes what was recorded to a file, as a Chrome trace. */
 SPK_EXPORT SpkStatus spk_session_end_profiling(SpkSession* session, const char* path,
                                                SpkError* error);
 
-/* A result is in host memory that it shares with nothing, and may outlive its session. */
+/* A result shares its memory with nothing, and may outlive its session. One on a device may be
+ * destroyed while work that uses it is still queued, on any stream. */
 SPK_EXPORT SpkTensor spk_result_tensor(const SpkResult* result);
 SPK_EXPORT void spk_result_destroy(SpkResult* result);
+/* Makes what is queued on `stream` from now on wait until the result is written. It does not block,
+ * and does nothing for a result in host memory. NULL is the default stream. */
+SPK_EXPORT SpkStatus spk_result_order_before(const SpkResult* result, void* stream,
+                                             SpkError* error);
+/* Copies a result, in its own memory or to the host's. A copy on the host is complete on return. */
+SPK_EXPORT SpkStatus spk_result_copy(const SpkResult* result, SpkMemory memory, SpkResult** copy,
+                                     SpkError* error);
 
 #ifdef __cplusplus
 }

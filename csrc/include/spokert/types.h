@@ -57,6 +57,13 @@ typedef struct SpkNamedTensor {
   SpkTensor tensor;
 } SpkNamedTensor;
 
+/* A device, and the stream on which a session queues all of its work there. */
+typedef struct SpkDevice {
+  int32_t type; /* DLPack's DLDeviceType: 2 for CUDA, 10 for ROCm; 0 for no device */
+  int32_t id;
+  void* stream; /* the vendor's handle: a cudaStream_t or a hipStream_t */
+} SpkDevice;
+
 typedef struct SpkOption {
   const char* key;
   const char* value;

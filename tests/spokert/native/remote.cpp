@@ -96,6 +96,7 @@ const SpkProvider* spk_provider_table() {
       [](void*, void* kernel, size_t index) -> SpkInputUse {
         return index == 1 ? static_cast<Kernel*>(kernel)->second : SpkInputUse{SPK_USE_DATA};
       },
+      nullptr,
   };
   return &table;
 }
