@@ -18,7 +18,7 @@ class Libraries:
 
 
 def build(folder: Path) -> Libraries:
-    names = ("control.cpp", "driver.cpp", "gpu.cpp", "host_kernels.cpp")
+    names = ("control.cpp", "driver.cpp", "events.cpp", "gpu.cpp", "host_kernels.cpp")
     sources = [_SOURCES / name for name in names]
     driver = compile_library(folder / "libcuda.so.1", f"-I{_CSRC}", "-pthread", *sources)
     soname = re.search(rb"libcublas\.so\.\d+", (PACKAGE / "libspokert_cuda.so").read_bytes())

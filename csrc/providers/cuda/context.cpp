@@ -6,7 +6,7 @@
 
 namespace spokert::cuda {
 
-Context::Context(int device_id) {
+Context::Context(int device_id) : device_id_(device_id) {
   start_driver();
   int count = 0;
   SPK_CUDA(cuDeviceGetCount, &count);

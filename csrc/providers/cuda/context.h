@@ -25,6 +25,7 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   CUdevice gpu() const { return gpu_; }
+  int device_id() const { return device_id_; }
 
   // Runs clean-up code in the context. Nothing can be done about a failure there, and a context
   // that is broken says so on its next use.
@@ -47,6 +48,7 @@ class Context {
  private:
   static void pop();
 
+  int device_id_;
   CUdevice gpu_ = 0;
   CUcontext context_ = nullptr;
 };

@@ -20,6 +20,14 @@ class Device final : public gpu::Device {
   void upload(void* to, const void* from_host, size_t size) override;
   void download(void* to_host, const void* from, size_t size) override;
 
+  SpkDevice describe() const override;
+  void copy(void* to, const void* from, size_t size) override;
+  void* record() override;
+  void destroy_event(void* event) noexcept override;
+  void order(void* event, void* stream) override;
+  void wait(void* event) override;
+  void synchronize() override;
+
   void* function(const char* name) override;
   void launch(void* function, gpu::Grid grid, void** arguments) override;
   void multiply(const gpu::MatrixProducts& products) override;

@@ -1,36 +1,21 @@
 #include "providers/cuda/driver.h"
 
-#include <dlfcn.h>
-
 #include <string>
 
 #include "common/error.h"
+#include "sdk/shared_library.h"
 
 #define SPK_STRING(name) #name
 
 namespace spokert::cuda {
 namespace {
 
-constexpr const char* kLibrary = "libcuda.so.1";
-
-void* find_symbol(void* library, const char* name) {
-  if (void* symbol = dlsym(library, name)) return symbol;
-  throw Error(SPK_PROVIDER_UNAVAILABLE, std::string("the NVIDIA driver is too old: ") + kLibrary +
-                                            " lacks " + name + ". Upgrade the driver");
-}
-
 Driver load() {
-  void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
-  if (!library) {
-    throw Error(SPK_PROVIDER_UNAVAILABLE,
-                std::string("the NVIDIA driver is missing (") + dlerror() +
-                    "). Install the driver, give the container access to the GPU, or use "
-                    "CPUExecutionProvider");
-  }
+  const SharedLibrary library("libcuda.so.1", "the NVIDIA driver",
+                              "Install the driver, give the container access to the GPU, or use "
+                              "CPUExecutionProvider");
   Driver loaded;
-#define SPK_LOAD(function) \
-  loaded.function =        \
-      reinterpret_cast<decltype(loaded.function)>(find_symbol(library, SPK_STRING(function)));
+#define SPK_LOAD(function) library.bind(loaded.function, SPK_STRING(function));
   SPK_DRIVER_FUNCTIONS(SPK_LOAD)
 #undef SPK_LOAD
   return loaded;

@@ -13,6 +13,8 @@ namespace spokert::cuda {
   X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetAttribute) \
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamDestroy) \
+  X(cuEventCreate) X(cuEventRecord) X(cuEventSynchronize) X(cuEventDestroy) \
+  X(cuStreamWaitEvent) X(cuCtxSynchronize) X(cuMemcpyDtoDAsync) \
   X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload) X(cuLaunchKernel) \
   X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)
 // clang-format on

@@ -41,6 +41,15 @@ class Device {
   virtual void upload(void* to, const void* from_host, size_t size) = 0;
   virtual void download(void* to_host, const void* from, size_t size) = 0;
 
+  // As in its SpkStreamCalls.
+  virtual SpkDevice describe() const = 0;
+  virtual void copy(void* to, const void* from, size_t size) = 0;
+  virtual void* record() = 0;
+  virtual void destroy_event(void* event) noexcept = 0;
+  virtual void order(void* event, void* stream) = 0;
+  virtual void wait(void* event) = 0;
+  virtual void synchronize() = 0;
+
   // The vendor's handle for a kernel of gpu/kernels.h.
   virtual void* function(const char* name) = 0;
   // `arguments` points to each of the kernel's arguments, which are copied before it returns.

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "gpu.h"
+#include "events.h"
 #include "host_kernels.h"
 
 using namespace doubles;
@@ -196,6 +196,51 @@ int cuStreamDestroy_v2(void* stream) {
     gpu().objects.erase(stream);
     return kSuccess;
   });
+}
+
+int cuEventCreate(void** event, unsigned) {
+  return in_context(__func__, [&](const Entry&) { return yield(event, gpu().create<Event>()); });
+}
+
+int cuEventRecord(void* event, void* stream) {
+  return with_object<Event>(__func__, event, [&](const Entry& entry, Event& recorded) {
+    Stream* on = gpu().find<Stream>(stream);
+    return on ? yield(&recorded.mark, record(*on)) : entry.misuse("a bad stream", kInvalidHandle);
+  });
+}
+
+int cuStreamWaitEvent(void* stream, void* event, unsigned flags) {
+  return with_object<Event>(__func__, event, [&](const Entry& entry, Event& awaited) -> int {
+    if (!any_stream(stream) || flags != 0) return entry.misuse("a bad argument", kInvalidValue);
+    if (awaited.mark) queue_wait(*any_stream(stream), awaited.mark);
+    return kSuccess;
+  });
+}
+
+int cuEventSynchronize(void* event) {
+  return with_object<Event>(__func__, event, [&](const Entry&, Event& awaited) {
+    if (awaited.mark) reach(*awaited.mark);
+    return kSuccess;
+  });
+}
+
+int cuEventDestroy_v2(void* event) {
+  return with_object<Event>(__func__, event, [&](const Entry&, Event&) {
+    gpu().objects.erase(event);
+    return kSuccess;
+  });
+}
+
+int cuCtxSynchronize() {
+  return in_context(__func__, [&](const Entry&) {
+    finish_all_streams();
+    return kSuccess;
+  });
+}
+
+int cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t size, void* stream) {
+  return enqueue_transfer(__func__, stream, gpu().memory.holds(from, size) ? to : nullptr, nullptr,
+                          size, [=] { std::memcpy(to, from, size); });
 }
 
 int cuModuleLoadData(void** module, const char* bytes) {
