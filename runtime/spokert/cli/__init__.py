@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from spokert._native import VERSION
-from spokert.cli import compile_command, info_command
+from spokert.cli import compile_command, info_command, tune_command
 from spokert.errors import InvalidArgumentError, InvalidModelError, SpokertError
 
-_COMMANDS = {"info": info_command, "compile": compile_command}
+_COMMANDS = {"info": info_command, "compile": compile_command, "tune": tune_command}
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 

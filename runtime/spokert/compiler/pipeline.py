@@ -33,6 +33,8 @@ def compile_model(
     level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL,
 ) -> Compilation:
     graph = load(source)
+    for provider in providers:
+        graph = provider.specialize(graph)
     if not isinstance(providers[0], PythonProvider):
         graph = stack_in_loops(graph)
     graph = legalize(graph, providers)

@@ -12,6 +12,10 @@ CompiledGraph: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 class Provider(ABC):
     name: str
 
+    def specialize(self, graph: Graph) -> Graph:
+        """The loaded model, narrowed by the provider's options, as to fixed input shapes."""
+        return graph
+
     @abstractmethod
     def accepts(self, node: Node, graph: Graph) -> bool:
         """Whether the provider can run the node. The answer needs no device."""
