@@ -1,7 +1,8 @@
 /* Runs any plan once, with no Python, and prints the start of each output.
  *
- *   run_plan model.spk [DIMENSION=SIZE]...
+ *   run_plan [--provider LIBRARY] model.spk [DIMENSION=SIZE]...
  *
+ * A plan that was compiled for an accelerator needs its library, such as libspokert_cann.so.
  * Every element of every input is 1. A dynamic dimension is 1 too, unless an argument sizes it. */
 #include <spokert/spokert.h>
 #include <stdio.h>
@@ -116,11 +117,24 @@ static void run_and_print(const SpkSession* session, const SpkNamedTensor* input
   free(names);
 }
 
-int main(int argc, char** argv) {
-  if (argc < 2) fail("usage: run_plan model.spk [DIMENSION=SIZE]...");
+static SpkSession* open_session(const char* path, const char* library) {
+  SpkProviderConfig providers[] = {{spk_cpu_provider(), NULL, 0}, {NULL, NULL, 0}};
   SpkSession* session;
   SpkError error;
-  if (spk_session_open(argv[1], NULL, 0, &session, &error)) fail(error.message);
+  if (library && spk_provider_load(library, &providers[1].provider, &error)) fail(error.message);
+  if (spk_session_open(path, providers, library ? 2 : 1, &session, &error)) fail(error.message);
+  return session;
+}
+
+int main(int argc, char** argv) {
+  const char* library = NULL;
+  if (argc > 2 && strcmp(argv[1], "--provider") == 0) {
+    library = argv[2];
+    argc -= 2;
+    argv += 2;
+  }
+  if (argc < 2) fail("usage: run_plan [--provider LIBRARY] model.spk [DIMENSION=SIZE]...");
+  SpkSession* session = open_session(argv[1], library);
 
   const SpkPlanInfo* plan = spk_session_info(session);
   SpkNamedTensor* inputs = allocate(plan->input_count, sizeof *inputs);

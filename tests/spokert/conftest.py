@@ -3,10 +3,12 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+import cann_double
 import cuda_double
 import pytest
 from hypothesis import HealthCheck, settings
 from models import CPU, CUDA
+from rigs import ACCELERATORS, Rig, load_double
 
 import spokert
 
@@ -66,3 +68,18 @@ def provider(request):
     yield request.param
     if double:
         assert double.misuses[earlier:] == []
+
+
+@pytest.fixture(scope="session")
+def cann_libraries(tmp_path_factory):
+    if cann_double.CANN not in spokert.get_available_providers():
+        pytest.skip("this wheel has no CANN provider")
+    return cann_double.build(tmp_path_factory.mktemp("acl"))
+
+
+@pytest.fixture(scope="session")
+def cann(cann_libraries, processes):
+    """The CANN provider on its doubles."""
+    with ProcessPoolExecutor(1, processes) as pool:
+        pool.submit(load_double, "cann_double", cann_libraries).result()
+        yield Rig(ACCELERATORS["cann"], False, lambda *call: pool.submit(*call).result())

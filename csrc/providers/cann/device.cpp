@@ -27,6 +27,10 @@ Device::SavedContext::~SavedContext() {
   if (context_) acl().aclrtSetCurrentContext(context_);
 }
 
+void Device::SavedContext::forget(const Context* doomed) {
+  if (context_ == doomed) context_ = nullptr;
+}
+
 Device::Turn::Turn(Device& device) : device_(device), lock_(device.mutex_) {
   SPK_ACL(aclrtSetCurrentContext, device.context_);
 }
@@ -47,12 +51,10 @@ Device::Device(const Options& options) : limit_(options.byte_count(kLimitOption,
 }
 
 Device::~Device() {
-  {
-    const SavedContext saved;
-    wait_before_release();
-    acl().aclrtDestroyStream(stream_);
-  }
-  // Only now, since it may be the very context that was saved.
+  SavedContext saved;
+  saved.forget(context_);
+  wait_before_release();
+  acl().aclrtDestroyStream(stream_);
   acl().aclrtDestroyContext(context_);
 }
 

@@ -23,6 +23,9 @@ class Device {
     SavedContext(const SavedContext&) = delete;
     SavedContext& operator=(const SavedContext&) = delete;
 
+    // ACL cannot leave a thread with no context, so the saved one may be the session's own.
+    void forget(const Context* doomed);
+
    private:
     Context* context_ = nullptr;
   };
