@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spokert.compiler.graph import Body, Graph, Node, subgraphs
 from spokert.compiler.inference import LARGEST_SHAPE_TENSOR
-from spokert.compiler.scopes import rename
+from spokert.compiler.scopes import copy_of, rename
 
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 
@@ -43,6 +43,18 @@ def drop_unused(graph: Graph) -> Graph:
     needed = {*graph.inputs, *graph.outputs, *(name for node in nodes for name in node.reads)}
     initializers = {name: array for name, array in graph.initializers.items() if name in needed}
     return replace(graph, nodes=tuple(nodes), initializers=initializers)
+
+
+def drop_unread_masks(graph: Graph) -> Graph:
+    """Old exporters name each Dropout's mask, which a provider would else have to compute."""
+    read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
+    nodes = list(graph.nodes)
+    for index, node in enumerate(nodes):
+        if node.operator == "Dropout" and len(node.writes) == 2 and node.writes[1] not in read:
+            proto = copy_of(node.proto)
+            del proto.output[1:]
+            nodes[index] = replace(node, proto=proto)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def drop_final_copies(graph: Graph) -> Graph:

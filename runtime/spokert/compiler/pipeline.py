@@ -10,7 +10,13 @@ from spokert.compiler.load import load
 from spokert.compiler.lower import lower
 from spokert.compiler.optimize import optimize
 from spokert.compiler.partition import Partition, flatten, partition
-from spokert.compiler.passes import drop_final_copies, drop_unused, in_every_scope, merge_duplicates
+from spokert.compiler.passes import (
+    drop_final_copies,
+    drop_unread_masks,
+    drop_unused,
+    in_every_scope,
+    merge_duplicates,
+)
 from spokert.compiler.plan import write_plan
 from spokert.compiler.source import ModelSource
 from spokert.compiler.stacking import stack_in_loops
@@ -37,7 +43,7 @@ def compile_model(
         graph = provider.specialize(graph)
     if not isinstance(providers[0], PythonProvider):
         graph = stack_in_loops(graph)
-    graph = legalize(graph, providers)
+    graph = legalize(drop_unread_masks(graph), providers)
     graph = in_every_scope(drop_final_copies(graph), merge_duplicates)
     if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
         graph = in_every_scope(graph, lambda scope: optimize(scope, providers))
