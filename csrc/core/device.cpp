@@ -75,6 +75,10 @@ void Device::run(const Handle& kernel, const SpkCall& call) const {
   checked(table_.run, device_, kernel.get(), &call);
 }
 
+bool Device::limits_memory() const {
+  return table_.abi_version >= 2 && table_.limits_memory && table_.limits_memory(device_);
+}
+
 Handle Device::allocate(size_t size) const {
   void* data = nullptr;
   checked(table_.allocate, device_, size, &data);

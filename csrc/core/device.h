@@ -27,6 +27,7 @@ class Device {
   void run(const Handle& kernel, const SpkCall& call) const;
 
   bool has_own_memory() const { return table_.allocate != nullptr; }
+  bool limits_memory() const;
   Handle allocate(size_t size) const;
   void upload(void* to, const void* from_host, size_t size) const;
   void download(void* to_host, const void* from, size_t size) const;

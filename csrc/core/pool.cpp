@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "common/arithmetic.h"
 #include "common/error.h"
 #include "core/pages.h"
 
@@ -27,8 +28,7 @@ constexpr size_t kMaxRetiredBlocks = 16, kMaxRetiredBytes = size_t{64} << 20;
 // little.
 size_t capacity_for(size_t size) {
   const size_t octave = size_t{1} << (63 - __builtin_clzll(size));
-  const size_t step = std::max(octave / 4, kCacheLine);
-  return (size + step - 1) & ~(step - 1);
+  return round_up(size, std::max(octave / 4, kCacheLine));
 }
 
 [[noreturn]] void out_of_memory(size_t size) {
@@ -50,7 +50,8 @@ Handle allocate_on_host(size_t size, size_t in_use) {
 Buffer Pool::acquire(size_t size) {
   if (size == 0) return {};
   if (size > kMaxSize) out_of_memory(size);
-  const size_t capacity = device_ || kReuseHostBlocks ? capacity_for(size) : size;
+  size_t capacity = device_ || kReuseHostBlocks ? capacity_for(size) : size;
+  if (is_frugal_) capacity = round_up(size, kCacheLine);
   const std::lock_guard lock(mutex_);
   Block* block = take_idle(capacity);
   if (!block) block = allocate(capacity);
@@ -62,7 +63,7 @@ Buffer Pool::acquire(size_t size) {
 // The smallest that fits, up to twice the size; of equals, the likeliest to be in the cache.
 Block* Pool::take_idle(size_t capacity) {
   auto best = idle_.end();
-  size_t smallest = 2 * capacity + 1;
+  size_t smallest = (is_frugal_ ? capacity : 2 * capacity) + 1;
   for (auto block = idle_.end(); block != idle_.begin() && smallest != capacity;) {
     const size_t offered = (*--block)->capacity;
     if (offered < capacity || offered >= smallest) continue;
@@ -80,8 +81,20 @@ Block* Pool::allocate(size_t capacity) {
   // So that giving a block back cannot fail.
   idle_.reserve(kMaxIdleBlocks + kMaxRetiredBlocks);
   retired_.reserve(kMaxRetiredBlocks);
-  Handle memory = device_ ? device_->allocate(capacity) : allocate_on_host(capacity, busy_bytes_);
+  Handle memory = device_ ? allocate_on_device(capacity) : allocate_on_host(capacity, busy_bytes_);
   return new Block{*this, std::move(memory), capacity};
+}
+
+Handle Pool::allocate_on_device(size_t capacity) {
+  try {
+    return device_->allocate(capacity);
+  } catch (const Error&) {
+    if (!is_frugal_ || (idle_.empty() && retired_.empty())) throw;
+  }
+  reclaim_retired();
+  idle_.clear();
+  idle_bytes_ = 0;
+  return device_->allocate(capacity);
 }
 
 void Pool::give_back(Block* block) noexcept {

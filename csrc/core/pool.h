@@ -50,7 +50,8 @@ class Buffer {
 class Pool {
  public:
   // Null stands for the host.
-  explicit Pool(const Device* device) : device_(device) {}
+  explicit Pool(const Device* device)
+      : device_(device), is_frugal_(device && device->limits_memory()) {}
 
   const Device* device() const { return device_; }
 
@@ -66,6 +67,7 @@ class Pool {
 
   Block* take_idle(size_t capacity);
   Block* allocate(size_t capacity);
+  Handle allocate_on_device(size_t capacity);
   void give_back(Block* block) noexcept;
   void retire(std::unique_ptr<Block> block);
   void reclaim_retired();
@@ -73,6 +75,8 @@ class Pool {
   size_t allowance() const;
 
   const Device* device_;
+  // Under a limit, no block is larger than it need be, and no idle one makes an allocation fail.
+  const bool is_frugal_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Block>> idle_;  // the most recently used come last
   size_t idle_bytes_ = 0, busy_bytes_ = 0;

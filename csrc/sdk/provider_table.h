@@ -16,6 +16,11 @@ inline constexpr bool kSharesMemory = false;
 template <typename Device>
 inline constexpr bool kSharesMemory<Device, std::void_t<decltype(&Device::record)>> = true;
 
+template <typename Device, typename = void>
+inline constexpr bool kMayLimitMemory = false;
+template <typename Device>
+inline constexpr bool kMayLimitMemory<Device, std::void_t<decltype(&Device::limits_memory)>> = true;
+
 // `Device` is constructed from Options, once for a session. The table points to this object, which
 // is therefore static. The operators may be written for a `Base` that several providers share.
 template <typename Device, typename Base = Device>
@@ -38,6 +43,9 @@ class ProviderTable {
     };
     if constexpr (Device::kHasOwnMemory) add_memory_calls();
     if constexpr (kSharesMemory<Device>) add_stream_calls();
+    if constexpr (kMayLimitMemory<Device>) {
+      table_.limits_memory = [](void* opened) -> int { return device_of(opened).limits_memory(); };
+    }
   }
   ProviderTable(const ProviderTable&) = delete;
   ProviderTable& operator=(const ProviderTable&) = delete;

@@ -122,6 +122,10 @@ typedef struct SpkProvider {
   /* Since version 2. NULL unless the provider has memory of its own, and shares it. An input may
    * then be the caller's, and aligned only to the size of its elements. */
   const SpkStreamCalls* streams;
+  /* Since version 2. Nonzero if `allocate` enforces a limit. The executor then asks for no more
+   * than a tensor needs, and frees what it keeps for reuse before it gives up. NULL stands for 0.
+   */
+  int (*limits_memory)(void* device);
 } SpkProvider;
 
 /* The one symbol that a provider's library exports. The table lasts as long as the library. */

@@ -45,6 +45,7 @@ class Device {
   explicit Device(const Options& options);
   ~Device();
 
+  bool limits_memory() const { return limit_ != SIZE_MAX; }
   void* allocate(size_t size);
   void deallocate(void* data) noexcept;
   void upload(void* to, const void* from_host, size_t size);
