@@ -71,7 +71,7 @@ def median_milliseconds(sessions: dict[str, spokert.InferenceSession]) -> dict[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=96)
+    parser.add_argument("--trials", type=int, default=128)
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
     os.environ["TVM_NUM_THREADS"] = str(arguments.threads)

@@ -8,8 +8,9 @@ from tvm import relax
 
 from spokert.compiler.graph import Graph, Node, subgraphs
 from spokert.compiler.inference import LARGEST_SHAPE_TENSOR
+from spokert.providers.tvm.exclusive import exclusive_compiler
 from spokert.providers.tvm.hazards import hazard
-from spokert.providers.tvm.importing import COMPILER_LOCK, to_relax
+from spokert.providers.tvm.importing import to_relax
 from spokert.providers.tvm.settings import logger
 from spokert.providers.tvm.shapes import with_static_shapes
 
@@ -32,7 +33,8 @@ class Acceptance:
         """The compiler asks about a node many times, and a network repeats its layers."""
         key = _signature(alone)
         if key not in self._refusals:
-            self._refusals[key] = _failure(alone)
+            with exclusive_compiler():
+                self._refusals[key] = _failure(alone)
         return self._refusals[key]
 
 
@@ -86,8 +88,7 @@ def _failure(alone: Graph) -> str | None:
     failures = []
     for shapes in trials:
         try:
-            with COMPILER_LOCK:
-                return _unlowered(to_relax(with_static_shapes(alone, shapes)))
+            return _unlowered(to_relax(with_static_shapes(alone, shapes)))
         except Exception as error:  # The importer raises every kind, and asserts.
             failures.append(f"{type(error).__name__}: {error}")
     return failures[0]

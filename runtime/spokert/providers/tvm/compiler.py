@@ -20,7 +20,7 @@ _NHWC = {"relax.nn.conv2d": ["NHWC", "HWIO"]}
 
 @dataclass(frozen=True)
 class Compiler:
-    """Its callers hold COMPILER_LOCK."""
+    """Its callers are inside `exclusive_compiler`."""
 
     settings: Settings
     target: Target

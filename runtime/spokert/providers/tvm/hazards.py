@@ -1,50 +1,99 @@
-"""Nodes that TVM would compile, but whose code could crash or give a wrong result."""
+"""Nodes that TVM imports, but whose code could crash or would give a wrong result."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from spokert.compiler.graph import Graph, Node
+from spokert.values import Array
 
-# TVM's kernels check no index.
-_INDEXED = {
-    "Gather",
-    "GatherElements",
-    "GatherND",
-    "GridSample",
-    "MaxRoiPool",
-    "MaxUnpool",
-    "RoiAlign",
-    "Scatter",
-    "ScatterElements",
-    "ScatterND",
+_UNCHECKED_INDEX = "an index out of range would reach outside the tensor"
+_NO_INTRINSIC = "TVM's LLVM back end lacks this function"
+_ALWAYS = {
+    "BitShift": "TVM is wrong for a shift past the type's width",
+    "Cosh": _NO_INTRINSIC,
+    "DynamicQuantizeLinear": "TVM is wrong for an input of zeros",
+    "GatherElements": _UNCHECKED_INDEX,
+    "GatherND": _UNCHECKED_INDEX,
+    "GridSample": _UNCHECKED_INDEX,
+    "MaxRoiPool": _UNCHECKED_INDEX,
+    "MaxUnpool": _UNCHECKED_INDEX,
+    "MeanVarianceNormalization": "TVM is wrong where the variance is zero",
+    "RoiAlign": _UNCHECKED_INDEX,
+    "Scatter": _UNCHECKED_INDEX,
+    "ScatterElements": _UNCHECKED_INDEX,
+    "ScatterND": _UNCHECKED_INDEX,
+    "Sinh": _NO_INTRINSIC,
 }
+# The importer reads none of these, so only their defaults come out right.
+_IGNORED_ATTRIBUTES: dict[str, dict[str, object]] = {
+    "BatchNormalization": {"training_mode": 0},
+    "IsInf": {"detect_negative": 1, "detect_positive": 1},
+    "Resize": {"antialias": 0},
+    "SpaceToDepth": {"mode": b"DCR"},
+}
+_NEED_WIDE_SUMS = ("InstanceNormalization", "LogSoftmax", "Reduce")
 
 
 def hazard(node: Node, graph: Graph) -> str | None:
-    if node.operator in _INDEXED and not _gathers_in_range(node, graph):
-        return "an index out of range would reach outside the tensor"
-    if node.operator in {"Div", "Mod"} and _division_may_trap(node, graph):
-        return "an integer division by zero would end the process"
-    if node.operator == "Dropout" and _may_train(node, graph):
-        return "TVM's dropout never drops"
-    return None
+    for name, default in _IGNORED_ATTRIBUTES.get(node.operator, {}).items():
+        if node.attribute(name, default) != default:
+            return f"TVM ignores the attribute {name}"
+    if node.operator.startswith(_NEED_WIDE_SUMS) and _dtype(node, graph) == np.float16:
+        return "TVM would sum in float16"
+    if node.operator in _SOMETIMES:
+        applies, reason = _SOMETIMES[node.operator]
+        return reason if applies(node, graph) else None
+    return _ALWAYS.get(node.operator)
 
 
-def _gathers_in_range(node: Node, graph: Graph) -> bool:
-    indices = graph.constant(node.proto.input[1])
-    shape, axis = graph.type_of(node.proto.input[0]).shape or (), node.attribute("axis", 0)
-    if node.operator != "Gather" or indices is None or not -len(shape) <= axis < len(shape):
-        return False
-    size = shape[axis]
-    return isinstance(size, int) and bool(np.all((indices >= -size) & (indices < size)))
+def _dtype(node: Node, graph: Graph) -> np.dtype[np.generic]:
+    return np.dtype(graph.type_of(node.reads[0]).dtype)
 
 
-def _division_may_trap(node: Node, graph: Graph) -> bool:
-    name = node.proto.input[1]
-    divisor = graph.constant(name)
-    is_integer = np.issubdtype(graph.type_of(name).dtype, np.integer)
-    return is_integer and (divisor is None or bool(np.any(divisor <= 0)))
+def _may_hold(node: Node, graph: Graph, position: int, test: Callable[[Array], Array]) -> bool:
+    """Whether that input is given, and is not a constant whose elements all fail the test."""
+    operands = [graph.constant(name) for name in node.proto.input[position : position + 1] if name]
+    return any(operand is None or test(operand).any() for operand in operands)
 
 
-def _may_train(node: Node, graph: Graph) -> bool:
-    modes = [graph.constant(name) for name in node.proto.input[2:] if name]
-    return any(mode is None or mode.any() for mode in modes)
+def _may_index_outside(node: Node, graph: Graph) -> bool:
+    sizes, axis = graph.type_of(node.reads[0]).shape or (), node.attribute("axis", 0)
+    size = sizes[axis] if -len(sizes) <= axis < len(sizes) else None
+    if not isinstance(size, int):
+        return True
+    return _may_hold(node, graph, 1, lambda index: (index < -size) | (index >= size))
+
+
+def _may_trap(node: Node, graph: Graph) -> bool:
+    return _dtype(node, graph).kind != "f" and _may_hold(node, graph, 1, lambda by: by <= 0)
+
+
+def _unsafe_remainder(node: Node, graph: Graph) -> bool:
+    floored = _dtype(node, graph).kind == "f" and not node.attribute("fmod")
+    return floored or _may_trap(node, graph)
+
+
+def _fractional_scales(node: Node, graph: Graph) -> bool:
+    position = 1 if node.version < 11 else 2
+    return _may_hold(node, graph, position, lambda scale: scale % 1 != 0)
+
+
+_SOMETIMES: dict[str, tuple[Callable[[Node, Graph], bool], str]] = {
+    "AveragePool": (
+        lambda node, _: bool(node.attribute("ceil_mode") and node.attribute("count_include_pad")),
+        "TVM miscounts the padding of the last window",
+    ),
+    "Div": (_may_trap, "an integer division by zero would end the process"),
+    "Dropout": (
+        lambda node, graph: _may_hold(node, graph, 2, lambda training: training),
+        "TVM's dropout never drops",
+    ),
+    "Gather": (_may_index_outside, _UNCHECKED_INDEX),
+    "Mod": (_unsafe_remainder, "a divisor of zero or infinity would trap, or go wrong"),
+    "Pad": (
+        lambda node, graph: _may_hold(node, graph, 1, lambda pad: pad < 0),
+        "TVM is wrong for some negative pads",
+    ),
+    "Resize": (_fractional_scales, "TVM takes the scale from the rounded size"),
+}

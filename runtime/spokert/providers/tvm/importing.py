@@ -1,6 +1,5 @@
 """From a graph with static shapes to a Relax module, through TVM's ONNX importer."""
 
-import threading
 
 import tvm
 from onnx import helper
@@ -11,14 +10,7 @@ from tvm_ffi import structural_equal
 from spokert.compiler.export import to_model
 from spokert.compiler.graph import Graph
 from spokert.errors import ExecutionError
-from spokert.providers.tvm.settings import logger
 from spokert.providers.tvm.shapes import static_shape
-
-COMPILER_LOCK = threading.RLock()
-"""TVM's Python side keeps its current builder, and more, in globals."""
-
-# The importer prints when it fails. Redirecting stdout would take other threads' output too.
-vars(onnx_frontend)["print"] = logger.debug
 
 
 def to_relax(graph: Graph) -> tvm.IRModule:

@@ -1,6 +1,5 @@
 """The provider: one executable for each partition and each set of input shapes that it meets."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -15,11 +14,12 @@ from spokert.compiler.graph import Graph, Node
 from spokert.errors import ExecutionError, SpokertError
 from spokert.providers.cache import BlobCache, cache_key
 from spokert.providers.protocol import CompiledGraph, PythonProvider
+from spokert.providers.reference import ReferenceProvider
 from spokert.providers.tvm.acceptance import Acceptance
 from spokert.providers.tvm.compiler import Compiler
 from spokert.providers.tvm.database import open_database
+from spokert.providers.tvm.exclusive import exclusive_compiler
 from spokert.providers.tvm.executable import Runner, restore, save
-from spokert.providers.tvm.importing import COMPILER_LOCK
 from spokert.providers.tvm.settings import NAME, Settings, Shape, logger
 from spokert.providers.tvm.shapes import fix_inputs, static_inputs, static_shape, with_static_shapes
 from spokert.providers.tvm.target import host_target
@@ -56,11 +56,15 @@ class TvmProvider(PythonProvider):
 
     def _prepare(self, graph: Graph, digest: str, shapes: Sequence[Shape]) -> CompiledGraph:
         graph = with_static_shapes(graph, shapes)
-        if not any(math.prod(static_shape(graph, name) or ()) for name in graph.outputs):
+        empty = {name for name in graph.types if 0 in (static_shape(graph, name) or ())}
+        if empty.issuperset(graph.outputs):
             return lambda _: _empty_outputs(graph)
+        if any(name in empty for node in graph.nodes for name in node.reads):
+            logger.info("TVM leaves empty sums unset, so ONNX's evaluator runs shapes %s", shapes)
+            return ReferenceProvider().compile(graph)
         key = cache_key(digest, repr(shapes), self.compiler.identity)
         try:
-            with COMPILER_LOCK:
+            with exclusive_compiler():
                 runner = self._runners.get(key) or Runner(self._executable(graph, key))
                 return self._runners.setdefault(key, runner)
         except SpokertError:

@@ -15,6 +15,7 @@ from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 from tvm.target import Target
 
+from spokert.providers.tvm.exclusive import exclusive_compiler
 from spokert.providers.tvm.schedule import default_schedule
 from spokert.providers.tvm.settings import logger
 
@@ -102,7 +103,7 @@ class KernelSearch:
 
     def _time(self, schedule: Schedule) -> float:
         """The fastest of a few timings, as other processes only ever add time."""
-        with tvm.transform.PassContext(opt_level=3):
+        with exclusive_compiler(), tvm.transform.PassContext(opt_level=3):
             built = tvm.tirx.build(schedule.mod, self._target)
         random = np.random.default_rng(0)
         tensors = [

@@ -16,7 +16,7 @@ from spokert.options import SessionOptions
 from spokert.providers.protocol import CompiledGraph
 from spokert.providers.registry import select_providers
 from spokert.providers.tvm.database import open_or_create_database
-from spokert.providers.tvm.importing import COMPILER_LOCK
+from spokert.providers.tvm.exclusive import exclusive_compiler
 from spokert.providers.tvm.provider import TvmProvider
 from spokert.providers.tvm.search import BATCH, KernelSearch
 from spokert.providers.tvm.settings import Settings, logger
@@ -81,7 +81,7 @@ class _Collector(TvmProvider):
         if (shapes := static_inputs(graph)) is None:
             logger.warning("%s stays untuned: its shapes depend on data", graph.nodes[0].label)
         else:
-            with COMPILER_LOCK:
+            with exclusive_compiler():
                 self.modules.append(self.compiler.fuse(with_static_shapes(graph, shapes)))
         return list  # Nothing runs it.
 
