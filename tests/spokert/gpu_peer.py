@@ -87,7 +87,7 @@ class Produced:
         for name in ("shape", "strides"):
             if fields[name] is not None:
                 fields[name] = (c_int64 * array.ndim)(*fields[name])
-        self._managed = kind(tensor=DLTensor(**fields), deleter=Deleter(self._delete))
+        self._managed = kind(tensor=DLTensor(**fields), deleter=Deleter(self.delete))
         if kind is Versioned:
             self._managed.version = (major, 3)
 
@@ -97,10 +97,11 @@ class Produced:
     def __dlpack__(self, *, stream, **newer):
         if newer and self._kind is Legacy:
             raise TypeError("unexpected keyword")
+        self.consumer_stream = stream
         self._peer.call("order", self._peer.stream, stream)
         return _new_capsule(ctypes.addressof(self._managed), self._kind.NAME, None)
 
-    def _delete(self, _):
+    def delete(self, _managed=None):
         self.deletions += 1
         self._peer.call("finish", self._peer.stream)
         self._peer.call("free", self._data)

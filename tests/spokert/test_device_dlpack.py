@@ -205,7 +205,7 @@ def refuse(world, x, layout, message):
         world.open().run(None, {"x": given})
     gc.collect()
     if "index" in layout:  # It was never exported.
-        given._delete(None)
+        given.delete()
     assert given.deletions == 1
 
 
@@ -247,7 +247,7 @@ def survive(world):
         try:
             [y] = session.run(None, {"x": given}, on_device=True)
         finally:
-            world.peer.call("finish", session._device.stream)  # crashes if x went too early
+            world.peer.call("finish", given.consumer_stream)  # crashes if x went too early
         assert_close([Consumed(world.peer, y).read()], expected(X))
     except spokert.ExecutionError:
         pass

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "common/error.h"
-#include "sdk/shared_library.h"
+#include "sdk/library.h"
 
 #define SPK_STRING(name) #name
 
@@ -11,11 +11,12 @@ namespace spokert::cuda {
 namespace {
 
 Driver load() {
-  const SharedLibrary library("libcuda.so.1", "the NVIDIA driver",
-                              "Install the driver, give the container access to the GPU, or use "
-                              "CPUExecutionProvider");
+  const Library library(
+      "libcuda.so.1",
+      "It seems that the NVIDIA driver is missing or too old. Install the driver, "
+      "give the container access to the GPU, or use CPUExecutionProvider");
   Driver loaded;
-#define SPK_LOAD(function) library.bind(loaded.function, SPK_STRING(function));
+#define SPK_LOAD(function) library.find(SPK_STRING(function), loaded.function);
   SPK_DRIVER_FUNCTIONS(SPK_LOAD)
 #undef SPK_LOAD
   return loaded;
