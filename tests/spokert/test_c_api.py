@@ -82,6 +82,10 @@ def test_a_null_argument_is_an_error(plan):
         (library.spk_session_run, session, None, zero, None, one, unused),
         (library.spk_session_run, session, None, zero, nulls, one, unused),
         (library.spk_session_run, session, None, zero, nulls, one, None),
+        (library.spk_session_run_on_device, session, None, None),
+        (library.spk_session_run_on_device, session, (c_size_t * 7)(0, 0, 0, 1), None),
+        (library.spk_result_order_before, None, None),
+        (library.spk_result_copy, None, 0, unused),
         (library.spk_session_start_profiling, None),
         (library.spk_session_end_profiling, session, None),
     ]:
