@@ -13,6 +13,7 @@ nox.options.sessions = ["lint", "tests", "runtime_tests(cuda116)"]
 os.environ.setdefault("UV_SYSTEM_CERTS", "1")
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
+RUNTIME = nox.project.load_toml("runtime/pyproject.toml")["tool"]["wheelyard"]
 # The release whose cases tests/conformance lists. Its ImageDecoder needs the extra.
 ONNX = "onnx[reference]==1.24.0"
 CXX_FOLDERS = ("csrc", "examples", "tests")
@@ -31,12 +32,18 @@ def stage(session: nox.Session, command: str, variant: str) -> None:
     session.run("wheelyard", command, "runtime", *default, *session.posargs)
 
 
+def build_runtime(session: nox.Session, *options: str) -> Path:
+    """Install the tests' tools, and build spokert into a folder that holds no earlier wheel."""
+    install(session, "test")
+    out = Path(session.create_tmp()).resolve() / "wheels"
+    shutil.rmtree(out, ignore_errors=True)
+    session.run("wheelyard", "build", "runtime", *options, "--out", out)
+    return out
+
+
 def install_runtime(session: nox.Session, variant: str = "cpu") -> None:
     """Build a spokert wheel, and install it with the tests' tools."""
-    install(session, "test")
-    out = Path(session.create_tmp()) / "wheels"
-    shutil.rmtree(out, ignore_errors=True)
-    session.run("wheelyard", "build", "runtime", "--variant", variant, "--out", out)
+    out = build_runtime(session, "--variant", variant)
     [wheel] = map(str, out.glob("*.whl"))
     # A reused environment has an earlier build of the same version.
     session.install("--force-reinstall", "--no-deps", wheel)
@@ -108,11 +115,21 @@ def bench_build(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=False)
-@nox.parametrize("variant", [nox.param(name, id=name) for name in ("cpu", "cuda116", "cuda129")])
+@nox.parametrize("variant", [nox.param(name, id=name) for name in RUNTIME["variants"]])
 def runtime_tests(session: nox.Session, variant: str) -> None:
-    """Build a spokert wheel and test it with a compiler at hand, for the doubles of CUDA."""
+    """Build a spokert wheel and test it with a compiler at hand, for the vendors' doubles."""
     install_runtime(session, variant)
-    session.run("pytest", "tests/spokert", *session.posargs)
+    # By file, so that few workers have to compile a double.
+    workers = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+    session.run("pytest", "tests/spokert", *workers, *session.posargs)
+
+
+@nox.session
+def family(session: nox.Session) -> None:
+    """Build and audit every variant, and try each in a new venv. Needs Debian's hipcc."""
+    out = build_runtime(session)
+    session.run("wheelyard", "audit", *sorted(out.glob("*.whl")))
+    session.run("pytest", "tests/family", "-rP", *session.posargs, env={"FAMILY_WHEELS": str(out)})
 
 
 @nox.session
@@ -143,8 +160,7 @@ def sanitize(session: nox.Session) -> None:
     """Run spokert's tests and onnx's node cases under ASan and UBSan. Needs GCC as `c++`."""
     install(session, "test")
     tools = Path(session.create_tmp()).resolve() / "tools"
-    packages = nox.project.load_toml("runtime/pyproject.toml")["tool"]["wheelyard"]["packages"]
-    session.run("python", "tests/conda_install.py", tools, *packages)
+    session.run("python", "tests/conda_install.py", tools, *RUNTIME["packages"])
     settings = (
         "cmake.define.SPOKERT_SANITIZE=ON",
         "cmake.define.SPOKERT_EMULATE_AVX512=ON",

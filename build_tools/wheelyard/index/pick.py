@@ -8,6 +8,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.accelerators import VENDORS
 from wheelyard.accelerators.devices import Device
 from wheelyard.errors import InputError, WheelyardError, choose_from
 from wheelyard.index.catalogue import File
@@ -83,6 +84,7 @@ def _rank(fit: Fit, machine: Machine, pre: bool) -> tuple[Any, ...]:
         wheel.release,
         _natively_served(fit),
         _sdk_release(wheel),
+        _is_named_for_its_sdk(wheel),
         wheel.version,
         -machine.tag_rank(wheel),
         wheel.build,
@@ -96,6 +98,11 @@ def _natively_served(fit: Fit) -> int:
 def _sdk_release(wheel: File) -> list[int]:
     release = wheel.releases.get(vendor_of(wheel) or "", "")
     return [int(number) for number in re.findall(r"[0-9]{1,4}", release)]
+
+
+def _is_named_for_its_sdk(wheel: File) -> bool:
+    """A variant of another name, such as `tensorrt`, adds what the user has not asked for."""
+    return any(vendor.packages.release_in(wheel.variant) for vendor in VENDORS)
 
 
 def _best_of_each_variant(ranked: Sequence[Fit]) -> list[Fit]:

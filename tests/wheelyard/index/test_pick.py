@@ -187,6 +187,12 @@ def test_the_command_stands_alone_on_standard_output_and_installs(tmp_path, dist
     assert install("uv", tmp_path / "target", "--no-index", pinned) == "cuda116 1.0"
 
 
+def test_a_variant_that_adds_to_the_same_cuda_is_not_chosen_unasked(dist):
+    for variant in ("annex", "tensorrt"):
+        built(dist, variant, f"demo-{variant}", cuda="12.9", devices=CODE["12.9"])
+    assert choose(dist, "580.1", 70).wheel.variant == "cuda129"
+
+
 def test_an_index_is_found_from_any_of_its_addresses(tmp_path, dist):
     index(dist, tmp_path / "my site")
     with serving(tmp_path) as url:
