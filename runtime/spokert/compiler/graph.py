@@ -23,6 +23,8 @@ class Node:
     """Those of an If or a Loop that the executor runs, by attribute. `proto` then has none."""
     opsets: Mapping[str, int] | None = None
     """Those of a node that the compiler made. The model's own nodes have the graph's."""
+    claim: tuple[str, int] | None = None
+    """The provider that chose it from the whole graph, and which of its partitions it is in."""
 
     @cached_property
     def operator(self) -> str:

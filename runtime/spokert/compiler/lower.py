@@ -7,15 +7,18 @@ from typing import TypeAlias
 import numpy as np
 
 from spokert import _native
+from spokert.compiler.export import cut_out
 from spokert.compiler.graph import Graph, Node
 from spokert.compiler.partition import ControlFlow, Partition
 from spokert.compiler.plan import Body, Step
-from spokert.errors import ExecutionError
+from spokert.errors import ExecutionError, InvalidArgumentError
 from spokert.providers.native import NativeProvider
 from spokert.providers.protocol import Provider, PythonProvider
 from spokert.values import NativeArray, from_native
 
 _NativeFunction: TypeAlias = Callable[[list[NativeArray]], list[NativeArray]]
+
+_MOST_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,8 @@ def _steps(
     functions: dict[str, list[_NativeFunction]],
 ) -> list[Step]:
     """The steps of one scope. Adds to each Python provider's list of compiled partitions."""
-    last_reader = {n: i for i, part in enumerate(parts) for x in part.nodes for n in x.reads}
-    last_reader |= dict.fromkeys(graph.outputs, len(parts))
-
     steps: list[Step] = []
-    for position, part in enumerate(parts):
+    for part in parts:
         if isinstance(part, ControlFlow):
             bodies = {
                 key: Body(b.inputs, b.outputs, _steps(graph.scope(b), part.bodies[key], functions))
@@ -53,9 +53,7 @@ def _steps(
             }
             steps.append(replace(_node_step("", part.node), bodies=bodies))
         elif isinstance(part.provider, PythonProvider):
-            written = [name for node in part.nodes for name in node.writes]
-            outputs = [name for name in written if last_reader.get(name, position) > position]
-            subgraph = _cut_out(graph, part.nodes, outputs)
+            subgraph = cut_out(graph, part.nodes)
             compiled = functions.setdefault(part.provider.name, [])
             steps.append(_partition_step(part.provider, subgraph, len(compiled)))
             compiled.append(_compile(part.provider, subgraph))
@@ -91,26 +89,20 @@ def _partition_step(provider: Provider, subgraph: Graph, index: int) -> Step:
     )
 
 
-def _cut_out(graph: Graph, nodes: tuple[Node, ...], outputs: Sequence[str]) -> Graph:
-    """The nodes as a graph of their own, which takes its constants along."""
-    written = {name for node in nodes for name in node.writes}
-    outer = dict.fromkeys(name for node in nodes for name in node.reads if name not in written)
-    constants = {name: graph.initializers[name] for name in outer if graph.is_constant(name)}
-    inputs = tuple(name for name in outer if name not in constants)
-    return replace(
-        graph, nodes=nodes, inputs=inputs, outputs=tuple(outputs), initializers=constants
-    )
-
-
 def _compile(provider: PythonProvider, subgraph: Graph) -> _NativeFunction:
     function = provider.compile(subgraph)
     output_types = [subgraph.type_of(name) for name in subgraph.outputs]
-    place = f"{provider.name} failed in {', '.join(node.label for node in subgraph.nodes)}"
+    labels = [node.label for node in subgraph.nodes]
+    if len(labels) > _MOST_LABELS:
+        labels = [f"the {len(labels)} nodes from {labels[0]} to {labels[-1]}"]
+    place = f"{provider.name} failed in {', '.join(labels)}"
 
     def run(inputs: list[NativeArray]) -> list[NativeArray]:
         try:
             results = function([from_native(value) for value in inputs])
             return [t.to_native(value) for t, value in zip(output_types, results, strict=True)]
+        except InvalidArgumentError:
+            raise
         except Exception as error:
             raise ExecutionError(f"{place}: {error}") from error
 

@@ -29,11 +29,13 @@ class ControlFlow:
         return (self.node,)
 
 
-def takes(provider: Provider, node: Node, graph: Graph) -> bool:
+def is_offered(provider: Provider, node: Node) -> bool:
     # A Python provider reads its nodes as ONNX in the model's opsets, which made ones are not.
-    if node.bodies or (node.opsets is not None and isinstance(provider, PythonProvider)):
-        return False
-    return provider.accepts(node, graph)
+    return not node.bodies and (node.opsets is None or not isinstance(provider, PythonProvider))
+
+
+def takes(provider: Provider, node: Node, graph: Graph) -> bool:
+    return is_offered(provider, node) and provider.accepts(node, graph)
 
 
 def partition(graph: Graph, providers: Sequence[Provider]) -> list[Partition | ControlFlow]:
@@ -48,7 +50,7 @@ def partition(graph: Graph, providers: Sequence[Provider]) -> list[Partition | C
         return ControlFlow(node, bodies)
 
     parts: list[Partition | ControlFlow] = []
-    for owner, group in groupby(graph.nodes, provider_for):
+    for (owner, _), group in groupby(graph.nodes, lambda node: (provider_for(node), node.claim)):
         nodes = tuple(group)
         parts += [Partition(owner, nodes)] if owner else map(control_flow, nodes)
     return parts

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from spokert import _native
+from spokert.compiler.claims import claim
 from spokert.compiler.graph import Graph
 from spokert.compiler.legalize import legalize
 from spokert.compiler.load import load
@@ -43,7 +44,8 @@ def compile_model(
         graph = provider.specialize(graph)
     if not isinstance(providers[0], PythonProvider):
         graph = stack_in_loops(graph)
-    graph = legalize(drop_unread_masks(graph), providers)
+    graph = claim(drop_unread_masks(graph), providers)
+    graph = legalize(graph, providers)
     graph = in_every_scope(drop_final_copies(graph), merge_duplicates)
     if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
         graph = in_every_scope(graph, lambda scope: optimize(scope, providers))

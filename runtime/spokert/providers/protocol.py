@@ -1,7 +1,7 @@
 """What the compiler asks of a provider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from spokert.compiler.graph import Graph, Node
@@ -27,3 +27,18 @@ class PythonProvider(Provider):
     @abstractmethod
     def compile(self, graph: Graph) -> CompiledGraph:
         """Return a function from the graph's inputs to its outputs, which threads may share."""
+
+
+class ClaimingProvider(PythonProvider):
+    """A provider that can judge nodes only in one another's company, so it chooses them first."""
+
+    @abstractmethod
+    def choose(self, nodes: Sequence[Node], graph: Graph) -> Iterator[Sequence[Node]]:
+        """The stretches of these consecutive nodes that it can compile, each as one partition."""
+
+    @abstractmethod
+    def is_worthwhile(self, nodes: Sequence[Node]) -> bool:
+        """Whether a partition repays crossing to it and back, if a later provider could run it."""
+
+    def accepts(self, node: Node, graph: Graph) -> bool:
+        return node.claim is not None and node.claim[0] == self.name

@@ -136,6 +136,13 @@ int cuDeviceGet(int* device, int ordinal) {
   return on_device(__func__, ordinal, [&](const Entry&) { return yield(device, ordinal); });
 }
 
+int cuDeviceGetName(char* name, int size, int device) {
+  return on_device(__func__, device, [&](const Entry&) {
+    std::snprintf(name, size, "Simulated GPU");
+    return kSuccess;
+  });
+}
+
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   constexpr int kMajor = 75, kMinor = 76;
   return on_device(__func__, device, [&](const Entry& entry) {

@@ -1,0 +1,65 @@
+"""Builds and drives the double of TensorRT, with the CUDA doubles beneath it."""
+
+import ctypes
+import enum
+import importlib
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import cuda_double
+from toolchain import compile_library
+
+TENSORRT = "TensorrtExecutionProvider"
+_SOURCES = Path(__file__).with_name("doubles")
+
+
+@dataclass(frozen=True)
+class Libraries:
+    cuda: cuda_double.Libraries
+    calls: Path
+
+
+def build(folder: Path) -> Libraries:
+    cuda = cuda_double.build(folder)
+    calls = compile_library(folder / "libcalls.so", _SOURCES / "tensorrt.cpp", cuda.driver)
+    return Libraries(cuda, calls)
+
+
+class Double(cuda_double.Double):
+    """From here on, `import tensorrt` finds the double."""
+
+    def __init__(self, libraries: Libraries) -> None:
+        super().__init__(libraries.cuda)
+        sys.path.insert(0, str(_SOURCES))
+        self._package = importlib.import_module("tensorrt")
+        self._state = self._package.base.state
+        self._state.library = ctypes.CDLL(str(libraries.calls))
+        self.reset()
+
+    def reset(self, *, version="10.1.0", **setup) -> None:
+        super().reset(**setup)
+        self._state.in_flight.clear()
+        self._state.built.clear()
+        package = self._package
+        package.__version__ = version
+        if version.startswith("11."):
+            package.BuilderFlag = enum.IntEnum("BuilderFlag", {"DEBUG": 2})
+            package.NetworkDefinitionCreationFlag = enum.IntEnum("Flag", {"STRONGLY_TYPED": 0})
+        else:
+            package.BuilderFlag = package.base.BuilderFlag
+            package.NetworkDefinitionCreationFlag = package.base.NetworkDefinitionCreationFlag
+
+    @property
+    def resources(self) -> int:
+        return super().resources + len(self._state.alive)
+
+
+def built_engines() -> list:
+    """Since the last reset, in the process that has the double."""
+    return sys.modules["tensorrt"].base.state.built
+
+
+def has_real_gpu() -> bool:
+    return find_spec("tensorrt") is not None and cuda_double.has_real_gpu()
