@@ -1,9 +1,9 @@
 """The provider's options, under onnxruntime's names."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spokert.errors import InvalidArgumentError
 from spokert.options import ProviderOptions
@@ -36,7 +36,7 @@ class Settings:
 
 
 def read_settings(given: ProviderOptions) -> Settings:
-    readers = {
+    readers: dict[str, Callable[[Any], object]] = {
         "device_id": non_negative_int,
         "trt_fp16_enable": flag,
         "trt_max_workspace_size": non_negative_int,
