@@ -1,89 +1,73 @@
-// Device-only code, for nvcc, NVRTC and the host build in the tests.
-#include "kernels.h"
+// Device-only code, for nvcc, NVRTC, HIP and the host build in the tests.
+#include "lines.h"
+#include "windows.h"
 
-using namespace spokert::gpu;
+namespace spokert::gpu {
 
-namespace {
-
-__device__ Index first_element() {
-  return static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-
-__device__ Index grid_size() { return static_cast<Index>(gridDim.x) * blockDim.x; }
-
-struct Offsets {
-  Index a, b;
-};
-
-__device__ Offsets offsets(const Walk& walk, Index index) {
-  Offsets at = {0, 0};
-  for (int axis = 0; axis < walk.axes; ++axis) {
-    const Index position = index % walk.extents[axis];
-    at.a += position * walk.a_strides[axis];
-    at.b += position * walk.b_strides[axis];
-    index /= walk.extents[axis];
-  }
-  return at;
-}
-
-struct Max {
-  __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
-};
-
-struct Sum {
-  __device__ float operator()(float a, float b) const { return a + b; }
-};
-
-// Combines one value from each thread of the block, and gives every thread the result.
-template <typename Combine>
-__device__ float reduce_block(float value, Combine combine) {
-  __shared__ float partial[kMaxBlockSize];
-  partial[threadIdx.x] = value;
-  __syncthreads();
-  for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
-    if (threadIdx.x < half) {
-      partial[threadIdx.x] = combine(partial[threadIdx.x], partial[threadIdx.x + half]);
-    }
-    __syncthreads();
-  }
-  const float result = partial[0];
-  __syncthreads();  // Everyone has read it before the next call writes.
-  return result;
-}
-
-}  // namespace
-
-SPK_KERNEL void spk_add_f32(Walk walk, const float* a, const float* b, float* y) {
-  for (Index i = first_element(); i < walk.count; i += grid_size()) {
-    const Offsets at = offsets(walk, i);
-    y[i] = a[at.a] + b[at.b];
+template <typename Body>
+SPK_DEVICE void for_each_element(Index count, Body body) {
+  const Index step = static_cast<Index>(gridDim.x) * kBlockSize;
+  for (Index i = static_cast<Index>(blockIdx.x) * kBlockSize + threadIdx.x; i < count; i += step) {
+    body(i);
   }
 }
 
-SPK_KERNEL void spk_scale_f32(Walk walk, float factor, const float* a, float* y) {
-  for (Index i = first_element(); i < walk.count; i += grid_size()) {
-    y[i] = factor * a[offsets(walk, i).a];
-  }
+SPK_KERNEL void spk_map_reals(Walk walk, Operation operation, Activation activation, Input a,
+                              Input b, Input c, Output y) {
+  for_each_element(walk.count,
+                   [&](Index i) { map_real(i, walk, operation, activation, a, b, c, y); });
 }
 
-SPK_KERNEL void spk_relu_f32(Index count, const float* x, float* y) {
-  for (Index i = first_element(); i < count; i += grid_size()) y[i] = x[i] < 0 ? 0 : x[i];
+SPK_KERNEL void spk_map_integers(Walk walk, Operation operation, Input a, Input b, Input c,
+                                 Output y) {
+  for_each_element(walk.count, [&](Index i) { map_integer(i, walk, operation, a, b, c, y); });
 }
 
-SPK_KERNEL void spk_softmax_f32(Index lines, Index length, Index inner, const float* x, float* y) {
-  for (Index line = blockIdx.x; line < lines; line += gridDim.x) {
-    const Index start = line / inner * length * inner + line % inner;
-    const Index first = start + threadIdx.x * inner, end = start + length * inner;
-    const Index step = blockDim.x * inner;
-
-    float largest = x[start];
-    for (Index i = first; i < end; i += step) largest = fmaxf(largest, x[i]);
-    largest = reduce_block(largest, Max());
-
-    float sum = 0;
-    for (Index i = first; i < end; i += step) sum += y[i] = expf(x[i] - largest);
-    sum = reduce_block(sum, Sum());
-
-    for (Index i = first; i < end; i += step) y[i] /= sum;
-  }
+SPK_KERNEL void spk_copy(Walk walk, int unit, const void* x, void* y) {
+  for_each_element(walk.count, [&](Index i) { copy_unit(i, walk, unit, x, y); });
 }
+
+SPK_KERNEL void spk_fill(Index count, int unit, Index bits, void* y) {
+  for_each_element(count, [&](Index i) { fill_unit(i, count, unit, bits, y); });
+}
+
+SPK_KERNEL void spk_gather(Index count, Lookup lookup, int unit, const void* x, Input indices,
+                           void* y) {
+  for_each_element(count, [&](Index i) { gather_unit(i, count, lookup, unit, x, indices, y); });
+}
+
+SPK_KERNEL void spk_unfold(Index count, Window window, Index first, int unit, const void* x,
+                           void* y) {
+  for_each_element(count, [&](Index i) { unfold_unit(i, window, first, unit, x, y); });
+}
+
+SPK_KERNEL void spk_pool(Index count, Window window, Pooling pooling, Input x, Input weights,
+                         Output y) {
+  for_each_element(count, [&](Index i) { pool_element(i, window, pooling, x, weights, y); });
+}
+
+SPK_KERNEL void spk_reduce(Lines lines, Reduction reduction, Input x, Output y) {
+  for_each_line(lines, [&](const Member& member) { reduce_line(member, reduction, x, y); });
+}
+
+SPK_KERNEL void spk_softmax(Lines lines, bool logarithm, Input x, Output y) {
+  for_each_line(lines, [&](const Member& member) { softmax_line(member, logarithm, x, y); });
+}
+
+SPK_KERNEL void spk_normalize(Lines lines, Walk walk, float epsilon, Input x, Input scale,
+                              Input bias, Output y, Output means, Output inverse_deviations) {
+  for_each_line(lines, [&](const Member& member) {
+    const Moments moments = moments_of(member, epsilon, x);
+    member.for_each([&](Index i) {
+      const Offsets at = offsets(walk, i);
+      const float normal = (load_real(x, i) - moments.mean) * moments.inverse_deviation;
+      store_real(y, i, normal * load_real(scale, at.a) + (bias.data ? load_real(bias, at.b) : 0));
+    });
+    if (!member.leads()) return;
+    if (means.data) store_real(means, member.line, moments.mean);
+    if (inverse_deviations.data)
+      store_real(inverse_deviations, member.line, moments.inverse_deviation);
+  });
+}
+
+}  // namespace spokert::gpu

@@ -3,19 +3,16 @@
 
 #include <functional>
 
+#include "ops/layers.h"
 #include "providers/cpu/device.h"
 #include "providers/cpu/simd/kernels.h"
 
 namespace spokert::cpu {
 
-// The activation of a node of the `spokert` domain, and that which an ONNX node is.
-simd::Activation fused_activation(const Node& node);
-simd::Activation own_activation(const Node& node);
-
 // Makes output 0 of a node whose inputs 2 and 3 are a bias and a residual. Unless it is empty,
 // `compute` fills a tensor of `shape`, whose last axis is the bias's.
 void compute_output(const Device& device, const Call& call, const Shape& shape,
-                    const simd::Activation& activation,
+                    const Activation& activation,
                     const std::function<void(const simd::Epilogue&, float* y)>& compute);
 
 // The epilogue of the part of a result that starts at a column, and at an offset.

@@ -109,7 +109,7 @@ class Blocks {
     simd::Epilogue epilogue = advanced(all.epilogue, at.matrix * all.b.columns + at.column, corner);
     for (const Slices::Slice& slice : depth_.slices) {
       const bool is_last = &slice == &depth_.slices.back();
-      epilogue.activation = is_last ? all.epilogue.activation : simd::Activation{};
+      epilogue.activation = is_last ? all.epilogue.activation : Activation{};
       const float* upcoming =
           is_last ? next_panels : panels + (slice.first_k + slice.depth) * width;
       simd_.multiply({starts, rows, depth_.spans.data() + slice.first_span, slice.span_count,

@@ -70,7 +70,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(spokert_cuda MODULE
-  context.cpp device.cpp device_code.cpp driver.cpp provider.cpp streams.cpp "${fatbin}")
+  context.cpp device.cpp device_code.cpp driver.cpp provider.cpp releases.cpp streams.cpp "${fatbin}")
 set_source_files_properties(device_code.cpp PROPERTIES
   OBJECT_DEPENDS "${fatbin}"
   COMPILE_DEFINITIONS "SPOKERT_FATBIN=\"${fatbin}\"")

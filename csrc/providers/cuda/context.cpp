@@ -3,6 +3,7 @@
 #include <string>
 
 #include "common/error.h"
+#include "providers/cuda/releases.h"
 
 namespace spokert::cuda {
 
@@ -16,6 +17,7 @@ Context::Context(int device_id) : device_id_(device_id) {
                                               std::to_string(count));
   }
   SPK_CUDA(cuDeviceGet, &gpu_, device_id);
+  require_recent_driver(gpu_);
   SPK_CUDA(cuDevicePrimaryCtxRetain, &context_, gpu_);
 }
 

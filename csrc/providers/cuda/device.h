@@ -4,6 +4,7 @@
 #include <cublas_v2.h>
 
 #include <mutex>
+#include <vector>
 
 #include "providers/cuda/context.h"
 #include "providers/gpu/device.h"
@@ -14,6 +15,7 @@ namespace spokert::cuda {
 class Device final : public gpu::Device {
  public:
   explicit Device(const Options& options);
+  ~Device() override;
 
   void* allocate(size_t size) override;
   void deallocate(void* data) noexcept override;
@@ -34,10 +36,15 @@ class Device final : public gpu::Device {
 
  private:
   Context context_;
+  int architecture_;
   Context::Owned<CUmodule> module_;
   Context::Owned<CUstream> stream_;
   Context::Owned<cublasHandle_t> blas_;
   std::mutex blas_mutex_;  // NVIDIA advises against using one handle from two threads at once.
+
+  std::mutex staging_mutex_;
+  std::vector<char> staging_ = std::vector<char>(1 << 20);
+  size_t staged_ = 0;  // how much of it uploads may still be reading
 };
 
 }  // namespace spokert::cuda

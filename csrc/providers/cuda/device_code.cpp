@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "providers/cuda/driver.h"
 #include "providers/cuda/fatbin.h"
+#include "providers/cuda/releases.h"
 
 // The section is the one that nvcc uses, where cuobjdump and wheel auditors look.
 asm(".pushsection .nv_fatbin, \"a\"\n"
@@ -57,18 +58,10 @@ std::vector<Image> embedded_images() {
   return images;
 }
 
-int architecture_of(CUdevice gpu) {
-  int major = 0, minor = 0;
-  SPK_CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu);
-  SPK_CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu);
-  return major * 10 + minor;
-}
-
 }  // namespace
 
 // The driver gets one image, not the container: its cubin and PTX formats are documented.
-CUmodule load_device_code(CUdevice gpu) {
-  const int architecture = architecture_of(gpu);
+CUmodule load_device_code(int architecture) {
   const std::vector<Image> images = embedded_images();
   for (const Image& image : images) {
     if (!image.runs_on(architecture)) continue;
@@ -76,13 +69,19 @@ CUmodule load_device_code(CUdevice gpu) {
     CUmodule module = nullptr;
     const CUresult result = driver().cuModuleLoadData(&module, terminated.c_str());
     if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) continue;  // such as sm_100a code on sm_103
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+      throw Error(SPK_PROVIDER_UNAVAILABLE,
+                  "the NVIDIA driver is too old to compile this build's " + image.name() +
+                      " code for an sm_" + std::to_string(architecture) +
+                      " GPU. Upgrade the driver");
+    }
     check(result, "cuModuleLoadData");
     return module;
   }
   throw Error(SPK_PROVIDER_UNAVAILABLE,
               "this build has no code for an sm_" + std::to_string(architecture) + " GPU, only " +
-                  join(images, [](const Image& image) { return image.name(); }) +
-                  ". Install a spokert wheel for a CUDA release that supports the GPU");
+                  join(images, [](const Image& image) { return image.name(); }) + ". " +
+                  advice_for(architecture));
 }
 
 }  // namespace spokert::cuda

@@ -44,17 +44,6 @@ void start_driver() {
                 "the NVIDIA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
   check(started, "cuInit");
-
-  // Any driver of the same major release runs the cubins and cuBLAS.
-  int version = 0;
-  SPK_CUDA(cuDriverGetVersion, &version);
-  const int supported = version / 1000, needed = CUDA_VERSION / 1000;
-  if (supported < needed) {
-    throw Error(SPK_PROVIDER_UNAVAILABLE,
-                "the NVIDIA driver supports CUDA " + std::to_string(supported) +
-                    ", and this build needs CUDA " + std::to_string(needed) +
-                    ". Upgrade the driver, or install a spokert wheel for an older CUDA");
-  }
 }
 
 }  // namespace spokert::cuda

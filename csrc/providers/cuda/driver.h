@@ -35,7 +35,7 @@ void check(CUresult result, const char* function);
 #define SPK_CUDA(function, ...) \
   ::spokert::cuda::check(::spokert::cuda::driver().function(__VA_ARGS__), #function)
 
-// Throws, saying what to do, unless the driver starts and supports this build's CUDA release.
+// Throws, saying what to do, unless the driver starts and sees a GPU.
 void start_driver();
 
 }  // namespace spokert::cuda

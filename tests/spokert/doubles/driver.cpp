@@ -319,9 +319,4 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size, void* stream) 
   return enqueue_transfer(__func__, stream, from, to, size, [=] { std::memcpy(to, from, size); });
 }
 
-int cuMemsetD8Async(void* to, unsigned char byte, size_t size, void* stream) {
-  return enqueue_transfer(__func__, stream, to, nullptr, size,
-                          [=] { std::memset(to, byte, size); });
-}
-
 }  // extern "C"

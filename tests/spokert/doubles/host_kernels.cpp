@@ -3,6 +3,7 @@
 #include "host_kernels.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <ucontext.h>
 
 #include <tuple>
@@ -15,40 +16,70 @@ struct Dimensions {
 };
 Dimensions threadIdx, blockIdx, blockDim, gridDim;
 
+// swapcontext() makes a system call each time, so it only starts a fiber.
+struct Place {
+  void* registers[5];
+};
+
 struct Fiber {
-  ucontext_t context;
-  bool finished;
+  Place place;
+  bool started, finished;
   char stack[32 * 1024];
 };
 
 constexpr unsigned kMaxThreads = 1024;
 Fiber fibers[kMaxThreads];
-ucontext_t scheduler;
+Place scheduler;
 const std::function<void()>* thread_body;
+bool in_fiber;
 
-void __syncthreads() { swapcontext(&fibers[threadIdx.x].context, &scheduler); }
+[[gnu::noinline]] void jump(Place& to) { __builtin_longjmp(to.registers, 1); }
 
-void fiber_main() {
-  (*thread_body)();
-  fibers[threadIdx.x].finished = true;
+[[gnu::noinline]] void switch_from(Place& from, Place& to) {
+  if (__builtin_setjmp(from.registers) == 0) jump(to);
 }
 
-void run_block() {
-  for (unsigned i = 0; i < blockDim.x; ++i) {
-    Fiber& fiber = fibers[i];
-    fiber.finished = false;
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {fiber.stack, 0, sizeof fiber.stack};
-    fiber.context.uc_link = &scheduler;
-    makecontext(&fiber.context, fiber_main, 0);
+void __syncthreads() {
+  if (!in_fiber) abort();  // Thread 0 did not come here.
+  switch_from(fibers[threadIdx.x].place, scheduler);
+}
+
+void fiber_main() {
+  for (Fiber& fiber = fibers[threadIdx.x];; switch_from(fiber.place, scheduler)) {
+    (*thread_body)();
+    fiber.finished = true;
   }
-  for (unsigned running = blockDim.x; running > 0;) {
-    for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) {
-      Fiber& fiber = fibers[threadIdx.x];
-      if (fiber.finished) continue;
-      swapcontext(&scheduler, &fiber.context);
-      running -= fiber.finished;
+}
+
+[[gnu::noinline]] void start(Fiber& fiber) {
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {fiber.stack, 0, sizeof fiber.stack};
+  makecontext(&context, fiber_main, 0);
+  if (__builtin_setjmp(scheduler.registers) == 0) setcontext(&context);
+}
+
+// Runs a thread up to its next barrier, and says whether it has ended instead.
+bool resume(unsigned thread) {
+  Fiber& fiber = fibers[threadIdx.x = thread];
+  fiber.finished = false;
+  in_fiber = true;
+  std::exchange(fiber.started, true) ? switch_from(scheduler, fiber.place) : start(fiber);
+  in_fiber = false;
+  return fiber.finished;
+}
+
+// A barrier that only some threads reach is undefined on a GPU, and fatal here.
+void run_block() {
+  if (resume(0)) {
+    for (threadIdx.x = 1; threadIdx.x < blockDim.x; ++threadIdx.x) (*thread_body)();
+    return;
+  }
+  for (bool finished = false;; finished = resume(0)) {
+    for (unsigned thread = 1; thread < blockDim.x; ++thread) {
+      if (resume(thread) != finished) abort();
     }
+    if (finished) return;
   }
 }
 
@@ -68,9 +99,16 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& bo
 namespace doubles {
 namespace {
 
+using namespace spokert::gpu;
+
+// Null stands for a tensor that is empty or left out, and crashes if it is used.
 template <typename T>
 bool is_usable(const T& argument) {
-  if constexpr (std::is_pointer_v<T>) return gpu().memory.holds(argument, sizeof *argument);
+  if constexpr (std::is_same_v<T, Input> || std::is_same_v<T, Output>) {
+    return is_usable(argument.data);
+  } else if constexpr (std::is_pointer_v<T>) {
+    return !argument || gpu().memory.holds(argument, 1);
+  }
   return true;
 }
 
@@ -93,10 +131,16 @@ std::function<void()> host_kernel(const Launch& launch) {
 
 HostKernel find_host_kernel(const std::string& name) {
   static const std::map<std::string, HostKernel> kernels = {
-      {"spk_add_f32", host_kernel<spk_add_f32>},
-      {"spk_relu_f32", host_kernel<spk_relu_f32>},
-      {"spk_scale_f32", host_kernel<spk_scale_f32>},
-      {"spk_softmax_f32", host_kernel<spk_softmax_f32>},
+      {"spk_copy", host_kernel<spk_copy>},
+      {"spk_fill", host_kernel<spk_fill>},
+      {"spk_gather", host_kernel<spk_gather>},
+      {"spk_map_integers", host_kernel<spk_map_integers>},
+      {"spk_map_reals", host_kernel<spk_map_reals>},
+      {"spk_normalize", host_kernel<spk_normalize>},
+      {"spk_pool", host_kernel<spk_pool>},
+      {"spk_reduce", host_kernel<spk_reduce>},
+      {"spk_softmax", host_kernel<spk_softmax>},
+      {"spk_unfold", host_kernel<spk_unfold>},
   };
   const auto found = kernels.find(name);
   return found == kernels.end() ? nullptr : found->second;

@@ -3,19 +3,15 @@
 
 #include <functional>
 
+#include "ops/layers.h"
 #include "ops/window.h"
 #include "providers/cpu/packing.h"
 #include "providers/cpu/simd/kernels.h"
 
 namespace spokert::cpu {
 
-// ONNX's weights: [outputs, inputs of one group, kernel...].
-struct Filter {
+struct Filter : ops::Filter {
   const float* data;
-  int64_t groups, outputs, group_inputs, taps;
-
-  int64_t inputs() const { return groups * group_inputs; }
-  int64_t group_outputs() const { return outputs / groups; }
 };
 
 // One call. The output is not empty.

@@ -5,7 +5,7 @@ namespace spokert::cpu {
 namespace {
 
 Kernel activation(Device& device, const Node& node) {
-  return [&device, function = own_activation(node)](const Call& call) {
+  return [&device, function = ops::own_activation(node)](const Call& call) {
     constexpr int64_t kCost = 2;
     const Shape shape = call.shape(0);
     const float* x = call.input<float>(0);

@@ -9,25 +9,11 @@
 namespace spokert::cpu {
 namespace {
 
+using ops::kernel_of;
 using ops::WindowAxis;
 
-Shape kernel_of(const Shape& weights) { return {weights.begin() + 2, weights.end()}; }
-
 Filter read_filter(const SpkTensor& tensor, int64_t groups) {
-  const Shape shape = shape_of(tensor);
-  if (shape.size() < 3 || groups < 1 || groups > std::max<int64_t>(shape[0], 1) ||
-      shape[0] % groups != 0) {
-    refuse("weights of shape ", shape, " are not those of a convolution in ", groups, " groups");
-  }
-  return {static_cast<const float*>(tensor.data), groups, shape[0], shape[1],
-          element_count(kernel_of(shape))};
-}
-
-void check_channels(const Call& call, int64_t expected) {
-  if (call.shape(0).back() != expected) {
-    refuse("the input has ", call.shape(0).back(), " channels, but weights of shape ",
-           call.shape(1), " take ", expected);
-  }
+  return {ops::read_filter(shape_of(tensor), groups), static_cast<const float*>(tensor.data)};
 }
 
 // The size of Winograd's tile that is likely to be quickest, or 0 for the direct method. A larger
@@ -71,11 +57,11 @@ Kernel convolution(Device& device, const Node& node) {
     }
     return direct_layer(device, filter, allocate);
   };
-  const auto run = [&device, op, groups, activation = fused_activation(node)](const Call& call,
-                                                                              const Layer& layer) {
+  const auto run = [&device, op, groups, activation = ops::fused_activation(node)](
+                       const Call& call, const Layer& layer) {
     const Shape x = call.shape(0), w = call.shape(1);
     const ops::Window window = op.over(ops::spatial_extents(x), kernel_of(w));
-    check_channels(call, w[1] * groups);
+    ops::check_channels(call, w[1] * groups);
     compute_output(device, call,
                    ops::channels_last(x[0], window.extents(&WindowAxis::output), w[0]), activation,
                    [&](const simd::Epilogue& epilogue, float* y) {
@@ -144,7 +130,7 @@ Kernel transposed_convolution(Device& device, const Node& node) {
     const Shape x = call.shape(0);
     const Filter filter = read_filter(call.tensor(1), groups);
     const ops::Window window = op.transposed(ops::spatial_extents(x), kernel_of(call.shape(1)));
-    check_channels(call, filter.outputs);
+    ops::check_channels(call, filter.outputs);
     const Shape shape =
         ops::channels_last(x[0], window.extents(&WindowAxis::input), filter.inputs());
     compute_output(device, call, shape, {}, [&](const simd::Epilogue& epilogue, float* y) {

@@ -96,26 +96,10 @@ Kernel plain_product(Device& device, const Node& node) {
   };
 }
 
-struct Linear {
-  Shape shape;
-  int64_t rows, depth, columns;
-};
-
-Linear resolve_linear(const Call& call, bool transposed) {
-  Shape shape = call.shape(0);
-  const Shape b = call.shape(1);
-  if (shape.empty() || b.size() != 2 || shape.back() != b[transposed]) {
-    refuse("cannot multiply ", shape, " by ", b, ": the inner dimensions differ");
-  }
-  const int64_t rows = element_count({shape.begin(), shape.end() - 1});
-  shape.back() = b[!transposed];
-  return {std::move(shape), rows, b[transposed], b[!transposed]};
-}
-
 // With one row, each weight is read once, and packing would only double the time and the memory.
 Kernel unpacked_linear(Device& device, const Node& node) {
-  return [&device, activation = fused_activation(node)](const Call& call) {
-    const Linear work = resolve_linear(call, true);
+  return [&device, activation = ops::fused_activation(node)](const Call& call) {
+    const ops::Linear work = ops::resolve_linear(call, true);
     const float *a = call.input<float>(0), *b = call.input<float>(1);
     compute_output(device, call, work.shape, activation, [&](const simd::Epilogue& last, float* y) {
       device.pool.for_ranges(work.columns, work.depth, [&](int64_t begin, int64_t end) {
@@ -136,9 +120,9 @@ Kernel linear(Device& device, const Node& node) {
   if (transposed && a.rank > 0 && std::all_of(a.shape, a.shape + a.rank - 1, is_one)) {
     return unpacked_linear(device, node);
   }
-  const auto run = [&device, transposed, activation = fused_activation(node)](const Call& call,
-                                                                              const Panels& b) {
-    const Linear work = resolve_linear(call, transposed);
+  const auto run = [&device, transposed, activation = ops::fused_activation(node)](
+                       const Call& call, const Panels& b) {
+    const ops::Linear work = ops::resolve_linear(call, transposed);
     compute_output(device, call, work.shape, activation, [&](const simd::Epilogue& last, float* y) {
       multiply(device, {1,
                         work.rows,

@@ -1,6 +1,7 @@
 // The operators that read no element of a tensor, only shapes.
 #include <algorithm>
 
+#include "ops/generate.h"
 #include "ops/reshape.h"
 #include "providers/cpu/copy.h"
 #include "providers/cpu/device.h"
@@ -30,14 +31,10 @@ Kernel size(Device&, const Node&) {
 }
 
 Kernel constant_of_shape(Device& device, const Node& node) {
-  const SpkDtype dtype = node.output(0).dtype;
-  const SpkTensor* value = node.attribute("value");
-  if (value && (value->dtype != dtype || element_count(shape_of(*value)) != 1)) {
-    refuse("'value' must be one element of the output's type, ", dtype_name(dtype));
-  }
-  return [&device, value, size = dtype_size(dtype)](const Call& call) {
+  return [&device, value = ops::fill_value(node),
+          size = dtype_size(node.output(0).dtype)](const Call& call) {
     const ops::View y = ops::View::dense(call.integers(0));
-    fill(device.pool, y, size, value ? value->data : nullptr, call.output(0, y.shape));
+    fill(device.pool, y, size, value, call.output(0, y.shape));
   };
 }
 

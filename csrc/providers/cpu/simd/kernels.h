@@ -6,26 +6,9 @@
 
 #include <cstdint>
 
-namespace spokert::cpu::simd {
+#include "common/activation.h"
 
-struct Activation {
-  enum Kind {
-    kNone,
-    kClip,
-    kLeakyRelu,
-    kSigmoid,
-    kTanh,
-    kGelu,
-    kGeluTanh,
-    kHardSigmoid,
-    kHardSwish,
-    kSwish,
-    kErf,
-    kExp
-  };
-  Kind kind;
-  float alpha, beta;  // ONNX's; for kClip, the bounds
-};
+namespace spokert::cpu::simd {
 
 // Makes a result activation(sum + bias + residual). Either pointer may be null.
 struct Epilogue {
