@@ -6,11 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 import cann_double
 import cuda_double
 import pytest
+import rocm_double
 from hypothesis import HealthCheck, settings
 from models import CPU, CUDA
 from rigs import ACCELERATORS, Rig, load_double
 
 import spokert
+
+ROCM = ACCELERATORS["rocm"].provider
 
 settings.register_profile(
     "spokert",
@@ -60,14 +63,36 @@ def double_unless_gpu(cuda_wheel, isolated, request):
     return cuda_double.Double(request.getfixturevalue("double_libraries"))
 
 
-@pytest.fixture(params=[CPU, CUDA], ids=["cpu", "cuda"])
-def provider(request):
-    """Each native provider. CUDA runs on the real GPU where there is one."""
-    double = request.getfixturevalue("double_unless_gpu") if request.param == CUDA else None
+@pytest.fixture(scope="session")
+def rocm_double_unless_gpu(isolated, tmp_path_factory):
+    if ROCM not in spokert.get_available_providers():
+        pytest.skip("this wheel has no ROCm provider")
+    if isolated(rocm_double.has_real_gpu):
+        return None
+    double = rocm_double.Double(rocm_double.build(tmp_path_factory.mktemp("hip")))
+    double.reset()
+    return double
+
+
+def _without_misuse(request):
+    fixture = {CUDA: "double_unless_gpu", ROCM: "rocm_double_unless_gpu"}.get(request.param)
+    double = fixture and request.getfixturevalue(fixture)
     earlier = len(double.misuses) if double else 0
     yield request.param
     if double:
         assert double.misuses[earlier:] == []
+
+
+@pytest.fixture(params=[CPU, CUDA], ids=["cpu", "cuda"])
+def provider(request):
+    """Each native provider. CUDA runs on the real GPU where there is one."""
+    yield from _without_misuse(request)
+
+
+@pytest.fixture(params=[CUDA, ROCM], ids=["cuda", "rocm"])
+def gpu(request):
+    """Each provider that runs spokert's own GPU kernels, on the real GPU where there is one."""
+    yield from _without_misuse(request)
 
 
 @pytest.fixture(scope="session")

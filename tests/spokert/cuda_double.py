@@ -17,16 +17,25 @@ class Libraries:
     cublas: Path
 
 
+_built: list[Libraries] = []
+
+
 def build(folder: Path) -> Libraries:
+    """Only a process's first call compiles anything."""
+    if not _built:
+        _built.append(_compile(folder))
+    return _built[0]
+
+
+def _compile(folder: Path) -> Libraries:
     names = ("control.cpp", "driver.cpp", "events.cpp", "gpu.cpp", "host_kernels.cpp")
     sources = [_SOURCES / name for name in names]
-    driver = compile_library(folder / "libcuda.so.1", f"-I{_CSRC}", "-pthread", *sources)
+    driver = compile_library(folder / "libcuda.so.1", f"-I{_CSRC}", "-O1", "-pthread", *sources)
     soname = re.search(rb"libcublas\.so\.\d+", (PACKAGE / "libspokert_cuda.so").read_bytes())
     assert soname, "the CUDA provider does not link cuBLAS"
     # Like the real one, the double versions its symbols with its soname.
-    cublas = compile_library(
-        folder / soname[0].decode(), "-O1", "-Wl,--default-symver", _SOURCES / "cublas.cpp", driver
-    )
+    flags = (f"-I{_CSRC}", "-O2", "-ftree-vectorize", "-Wl,--default-symver")
+    cublas = compile_library(folder / soname[0].decode(), *flags, _SOURCES / "cublas.cpp", driver)
     return Libraries(driver, cublas)
 
 

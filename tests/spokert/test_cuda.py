@@ -4,13 +4,14 @@ use the doubles even where there is a GPU."""
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 import pytest
 from cuda_double import Double
-from models import CPU, CUDA, assert_close, network, one_node, random, reference
+from models import CPU, CUDA, assert_close, network, one_node, parse, random, reference
 
 import spokert
 
@@ -56,10 +57,63 @@ def test_weights_go_up_once_and_only_inputs_and_outputs_are_copied(isolated, dou
     assert_clean_success(outcome)
     assert outcome.calls.count("cuMemcpyHtoDAsync_v2") == len(network().graph.initializer) + 3
     assert outcome.calls.count("cuMemcpyDtoHAsync_v2") == 3
-    assert outcome.calls.count("cublasSgemmStridedBatched") == 2 * 3
+    assert outcome.calls.count("cublasGemmEx") == 2 * 3
 
 
-@pytest.mark.parametrize("architecture", [70, 75, 86, 200], ids="sm_{}".format)
+def attention():
+    """Heads are split off with shapes that are computed at run time, as exporters write it."""
+    model = parse(
+        """(int64[batch, length] tokens) => (float[batch, 2, length, length] y) {
+            shape = Shape(tokens)
+            length = Gather(shape, one)
+            positions = Range(zero, length, one)
+            words = Gather(table, tokens)
+            places = Gather(table, positions)
+            x = Add(words, places)
+            split_shape = Concat<axis = 0>(shape, heads)
+            split = Reshape(x, split_shape)
+            q = Transpose<perm = [0, 2, 1, 3]>(split)
+            k = Transpose<perm = [0, 2, 3, 1]>(split)
+            scores = MatMul(q, k)
+            size = Cast<to = 1>(length)
+            root = Sqrt(size)
+            scaled = Div(scores, root)
+            y = Softmax(scaled)
+        }""",
+        table=random(9, 8),
+        zero=np.array(0),
+        one=np.array(1),
+        heads=np.int64([2, 4]),
+    )
+    return model, {"tokens": np.arange(10).reshape(2, 5) % 9}
+
+
+def test_a_steady_run_allocates_nothing_and_waits_only_for_its_output(isolated, double_libraries):
+    first, second = (isolated(attempt, double_libraries, attention(), runs=n) for n in (1, 2))
+    assert_close(second.results, reference(*attention()))
+    calls = Counter(second.calls) - Counter(first.calls)
+    assert (calls["cuMemAlloc_v2"], calls["cuMemFree_v2"]) == (0, 0)
+    assert (calls["cuStreamSynchronize"], calls["cuMemcpyDtoHAsync_v2"]) == (1, 1)
+    assert calls["cuMemcpyHtoDAsync_v2"] == 3  # the tokens, the positions and the scale
+
+
+@pytest.mark.parametrize(
+    ("gpu", "wheel"),
+    [
+        ({"driver_version": 11040}, "cuda116"),
+        ({"architecture": 35}, "cuda116"),
+        ({"architecture": 61}, "cuda129"),
+    ],
+)
+def test_an_old_driver_or_gpu_works_or_names_its_wheel(isolated, double_libraries, gpu, wheel):
+    outcome = isolated(attempt, double_libraries, **gpu)
+    if outcome.error:
+        assert f"Install spokert-{wheel}" in str(outcome.error)
+    else:
+        assert_clean_success(outcome)
+
+
+@pytest.mark.parametrize("architecture", [75, 86, 200], ids="sm_{}".format)
 def test_code_is_chosen_for_the_gpu(isolated, double_libraries, architecture):
     assert_clean_success(isolated(attempt, double_libraries, architecture=architecture))
 
@@ -73,8 +127,12 @@ def test_device_id_chooses_among_gpus(isolated, double_libraries):
     ("setup", "kind", "message"),
     [
         ({"gpus": 0}, spokert.ProviderUnavailableError, "sees no GPU"),
-        ({"driver_version": 10020}, spokert.ProviderUnavailableError, "driver supports CUDA 10"),
-        ({"architecture": 30}, spokert.ProviderUnavailableError, "no code for an sm_30 GPU"),
+        ({"driver_version": 10020}, spokert.ProviderUnavailableError, "Upgrade the driver to"),
+        (
+            {"architecture": 30},
+            spokert.ProviderUnavailableError,
+            "No spokert wheel supports this GPU",
+        ),
         ({"options": {"device_id": 1}}, spokert.ProviderUnavailableError, "device_id is 1"),
         ({"options": {"device_id": "a"}}, spokert.InvalidArgumentError, "non-negative integer"),
         ({"options": {"gpu": 0}}, spokert.InvalidArgumentError, "it has ['device_id']"),
@@ -106,7 +164,7 @@ def test_any_call_may_fail(isolated, double_libraries):
         else:
             assert_close(outcome.results, reference(network(), FEED))
             ignored.add(call)
-    assert reported >= {"cuInit", "cuLaunchKernel", "cublasSgemmStridedBatched", "cuMemAlloc"}
+    assert reported >= {"cuInit", "cuLaunchKernel", "cublasGemmEx", "cuMemAlloc"}
     assert ignored & reported == {"cuCtxPushCurrent", "cuStreamSynchronize"}
     assert ignored - reported == {
         "cuCtxPopCurrent",

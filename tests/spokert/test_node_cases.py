@@ -1,13 +1,17 @@
-"""onnx's own node cases for the CUDA provider. tests/conformance has them all for the CPU."""
+"""onnx's own node cases for the GPU providers. tests/conformance has them all for the CPU."""
 
 import importlib
 
 import numpy as np
 import pytest
-from models import CUDA, REFERENCE, run
+from models import REFERENCE, run
 from onnx.backend.test.case import node
 
-OPERATORS = ("Add", "Gemm", "MatMul", "Relu", "Softmax")
+OPERATORS = (
+    *("Add", "AveragePool", "Clip", "Concat", "Conv", "Div", "Expand", "Gather", "Gelu", "Gemm"),
+    *("LayerNormalization", "MatMul", "MaxPool", "Pow", "ReduceMean", "Relu", "Reshape", "Shape"),
+    *("Slice", "Softmax", "Sum", "Transpose", "Where"),
+)
 
 
 def collect_cases():
@@ -24,12 +28,13 @@ def test_every_operator_has_cases():
     assert {case.model.graph.node[0].op_type for case in CASES} >= set(OPERATORS)
 
 
-@pytest.mark.parametrize("provider", [CUDA], ids=["cuda"], indirect=True)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_node_case(provider, case):
+def test_node_case(gpu, case):
     [(inputs, expected)] = case.data_sets
     feed = {value.name: array for value, array in zip(case.model.graph.input, inputs, strict=True)}
-    providers = [provider] if inputs[0].dtype == np.float32 else [provider, REFERENCE]
+    # Other types, and MaxPool's indices, may be beyond the GPU.
+    is_plain = inputs[0].dtype == np.float32 and len(expected) == 1
+    providers = [gpu] if is_plain else [gpu, REFERENCE]
     for ours, theirs in zip(run(case.model, feed, *providers), expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         np.testing.assert_allclose(ours, theirs, rtol=case.rtol, atol=max(case.atol, 1e-6))

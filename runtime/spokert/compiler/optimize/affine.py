@@ -59,7 +59,7 @@ def fold(edit: Editor, node: Node) -> list[Node] | None:
         else:
             new = old * values
             weight = edit.builder.derive(weight, lambda w: _scaled(layer, w, values))
-    if not (np.isfinite(new).all() and np.abs(values).max() < _LARGEST_FACTOR):
+    if not (np.isfinite(new).all() and float(np.abs(values).max()) < _LARGEST_FACTOR):
         return None
     return [remake(layer, [x, weight, edit.builder.constant(new)], node.writes)]
 
