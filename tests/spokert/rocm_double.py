@@ -12,11 +12,23 @@ _SOURCES = Path(__file__).with_name("doubles")
 _RUNTIME = "libamdhip64.so.5"
 
 
+_built: dict[str, Libraries] = {}
+
+
 def build(folder: Path) -> Libraries:
+    """Compiles them once, for all the tests of a process."""
+    if _RUNTIME not in _built:
+        _built[_RUNTIME] = _compile(folder)
+    return _built[_RUNTIME]
+
+
+def _compile(folder: Path) -> Libraries:
     names = ("control.cpp", "events.cpp", "gpu.cpp", "hip.cpp", "rocm_kernels.cpp")
     sources = [_SOURCES / name for name in names]
     runtime = compile_library(folder / _RUNTIME, f"-I{CSRC}", "-O1", "-pthread", *sources)
-    blas = compile_library(folder / "libhipblas.so.0", "-O1", _SOURCES / "hipblas.cpp", runtime)
+    blas = compile_library(
+        folder / "libhipblas.so.0", f"-I{CSRC}", "-O2", _SOURCES / "hipblas.cpp", runtime
+    )
     return Libraries(runtime, blas)
 
 

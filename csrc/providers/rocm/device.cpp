@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "providers/rocm/device_code.h"
-#include "providers/rocm/gemm.h"
 
 namespace spokert::rocm {
 namespace {
@@ -23,8 +22,7 @@ Device::Device(const Options& options) : gpu_(options.non_negative_int(kDeviceOp
   const bool wants_blas = options.non_negative_int(kBlasOption, 1) != 0;
   const Gpu::Scope scope(gpu_);
   module_.reset(load_device_code(gpu_), hip().hipModuleUnload);
-  gemm_f32_ = function("spk_gemm_f32");
-  gemm_f16_ = function("spk_gemm_f16");
+  gemm_.emplace(*this, "spk_gemm");
 
   void* stream = nullptr;
   SPK_HIP(hipStreamCreateWithFlags, &stream, kStreamNonBlocking);
@@ -111,21 +109,21 @@ void Device::multiply(const gpu::MatrixProducts& products) {
 }
 
 void Device::multiply_without_blas(const gpu::MatrixProducts& products) {
-  auto [dtype, gemm, count, a, b, beta, y] = products;
-  GemmWork work{gemm.m,
-                gemm.n,
-                gemm.k,
-                count,
-                layout_of(a, gemm.transpose_a),
-                layout_of(b, gemm.transpose_b),
-                layout_of(y, false),
-                gemm.alpha,
-                beta};
+  const auto& [dtype, gemm, count, a, b, beta, y] = products;
+  const GemmWork work{gemm.m,
+                      gemm.n,
+                      gemm.k,
+                      count,
+                      layout_of(a, gemm.transpose_a),
+                      layout_of(b, gemm.transpose_b),
+                      layout_of(y, false),
+                      gemm.alpha,
+                      beta};
   const Index tiles =
       count * ((gemm.m + kGemmTile - 1) / kGemmTile) * ((gemm.n + kGemmTile - 1) / kGemmTile);
-  void* arguments[] = {&work, &a.data, &b.data, &y.data};
-  launch(dtype == SPK_FLOAT16 ? gemm_f16_ : gemm_f32_,
-         {static_cast<unsigned>(std::min(tiles, kMaxGemmBlocks)), kGemmThreads}, arguments);
+  const auto type = static_cast<gpu::Type>(dtype);
+  (*gemm_)({static_cast<unsigned>(std::min(tiles, kMaxGemmBlocks)), gpu::kBlockSize}, work,
+           {a.data, type}, {b.data, type}, {y.data, type});
 }
 
 }  // namespace spokert::rocm

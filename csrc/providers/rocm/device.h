@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "providers/gpu/device.h"
 #include "providers/rocm/blas.h"
+#include "providers/rocm/gemm.h"
 #include "providers/rocm/runtime.h"
 #include "sdk/options.h"
 
@@ -40,7 +42,7 @@ class Device final : public gpu::Device {
   Gpu gpu_;
   // A handle knows its GPU, so it can be destroyed whichever is current.
   std::shared_ptr<void> module_, stream_;
-  void *gemm_f32_, *gemm_f16_;
+  std::optional<gpu::Launcher<decltype(spk_gemm)>> gemm_;
   std::unique_ptr<Blas> blas_;  // null where it is missing, or not wanted
 };
 

@@ -6,10 +6,10 @@
 namespace spokert::rocm {
 
 using gpu::Index;
-enum class Half : unsigned short {};
 
-// A block of exactly kGemmThreads takes a square tile of Y at a time. Any number of blocks works.
-constexpr int kGemmTile = 64, kGemmThreads = 256;
+// A block of gpu::kBlockSize threads takes a square tile of Y at a time. Any number of blocks
+// works.
+constexpr int kGemmTile = 64;
 
 // The strides of a batch of matrices, in elements.
 struct GemmLayout {
@@ -25,7 +25,5 @@ struct GemmWork {
 
 }  // namespace spokert::rocm
 
-SPK_KERNEL void spk_gemm_f32(spokert::rocm::GemmWork work, const float* a, const float* b,
-                             float* y);
-SPK_KERNEL void spk_gemm_f16(spokert::rocm::GemmWork work, const spokert::rocm::Half* a,
-                             const spokert::rocm::Half* b, spokert::rocm::Half* y);
+SPK_KERNEL void spk_gemm(spokert::rocm::GemmWork work, spokert::gpu::Input a, spokert::gpu::Input b,
+                         spokert::gpu::Output y);

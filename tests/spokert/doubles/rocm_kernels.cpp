@@ -8,9 +8,7 @@
 namespace doubles {
 
 HostKernel find_host_kernel(const std::string& name) {
-  if (name == "spk_gemm_f32") return host_kernel<spk_gemm_f32>;
-  if (name == "spk_gemm_f16") return host_kernel<spk_gemm_f16>;
-  return find_shared_kernel(name);
+  return name == "spk_gemm" ? host_kernel<spk_gemm> : find_shared_kernel(name);
 }
 
 }  // namespace doubles
