@@ -84,13 +84,18 @@ SPK_DEVICE void reduce_line(const Member& member, Reduction reduction, Input x, 
 SPK_DEVICE void softmax_line(const Member& member, bool logarithm, Input x, Output y) {
   const float largest =
       fold(member, Reduction::kMaximum, [&](Index at) { return load_real(x, at); });
-  const float sum =
-      fold(member, Reduction::kSum, [&](Index at) { return expf(load_real(x, at) - largest); });
-  const float log_sum = logf(sum);
-  member.for_each([&](Index at) {
-    const float shifted = load_real(x, at) - largest;
-    store_real(y, at, logarithm ? shifted - log_sum : expf(shifted) / sum);
-  });
+  const auto shifted = [&](Index at) { return load_real(x, at) - largest; };
+  if (!logarithm) {
+    const float sum = fold(member, Reduction::kSum, [&](Index at) { return expf(shifted(at)); });
+    return member.for_each([&](Index at) { store_real(y, at, expf(shifted(at)) / sum); });
+  }
+  // The peak's 1 is kept out of the sum, where it would round away much smaller powers.
+  const float peaks =
+      fold(member, Reduction::kSum, [&](Index at) { return shifted(at) == 0 ? 1.0f : 0.0f; });
+  const float rest = fold(member, Reduction::kSum,
+                          [&](Index at) { return shifted(at) == 0 ? 0 : expf(shifted(at)); });
+  const float log_sum = log1pf(peaks - 1 + rest);
+  member.for_each([&](Index at) { store_real(y, at, shifted(at) - log_sum); });
 }
 
 struct Moments {

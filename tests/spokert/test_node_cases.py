@@ -10,7 +10,7 @@ from onnx.backend.test.case import node
 OPERATORS = (
     *("Add", "AveragePool", "Clip", "Concat", "Conv", "Div", "Expand", "Gather", "Gelu", "Gemm"),
     *("LayerNormalization", "MatMul", "MaxPool", "Pow", "ReduceMean", "Relu", "Reshape", "Shape"),
-    *("Slice", "Softmax", "Sum", "Transpose", "Where"),
+    *("LogSoftmax", "Slice", "Softmax", "Sum", "Transpose", "Where"),
 )
 
 
