@@ -12,6 +12,7 @@ import onnx
 import pytest
 from cuda_double import Double
 from models import CPU, CUDA, assert_close, network, one_node, parse, random, reference
+from small_networks import images, resnet
 
 import spokert
 
@@ -58,6 +59,14 @@ def test_weights_go_up_once_and_only_inputs_and_outputs_are_copied(isolated, dou
     assert outcome.calls.count("cuMemcpyHtoDAsync_v2") == len(network().graph.initializer) + 3
     assert outcome.calls.count("cuMemcpyDtoHAsync_v2") == 3
     assert outcome.calls.count("cublasGemmEx") == 2 * 3
+
+
+def test_float16_needs_no_more_kernels_than_float32(isolated, double_libraries):
+    half, single = (
+        isolated(attempt, double_libraries, (resnet(dtype), images(1, dtype))).calls
+        for dtype in (np.float16, np.float32)
+    )
+    assert 0 < half.count("cuLaunchKernel") <= single.count("cuLaunchKernel")
 
 
 def attention():

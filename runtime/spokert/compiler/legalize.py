@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from onnx import TensorProto
+
 from spokert.compiler.builder import Builder
 from spokert.compiler.control_flow import CONTROL_FLOW, infer_from_bodies, open_bodies
 from spokert.compiler.functions import inline_function
@@ -17,6 +19,8 @@ from spokert.values import OPAQUE
 
 # Operators may be defined in terms of one another, so rewriting needs a bound.
 _DEEPEST_REWRITE = 8
+# Their rules round no more often than they do themselves.
+_ROUNDED_ONCE = {"AveragePool", "Conv", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"}
 
 
 def legalize(graph: Graph, providers: Sequence[Provider]) -> Graph:
@@ -80,9 +84,24 @@ class _Legalizer:
             if opened := self._control_flow(node, depth):
                 yield [opened]
             return
+        if self._may_stay_in_float16(node) and (nodes := self._apply_rule(node, builder)):
+            # For a provider that has them in float16 itself, so with no further rewriting.
+            yield list(self.sequence(nodes, providers, _DEEPEST_REWRITE + 1))
         for rewrite in (widen, self._apply_rule, inline_function):
             if nodes := rewrite(node, builder):
                 yield list(self.sequence(nodes, providers, depth + 1))
+
+    def _may_stay_in_float16(self, node: Node) -> bool:
+        if not node.reads or self.builder.element_type(node.reads[0]) != TensorProto.FLOAT16:
+            return False
+        if node.operator != "BatchNormalization":
+            return node.operator in _ROUNDED_ONCE
+        # After a convolution that has stayed in float16, it will be folded into the weights.
+        transpose = self._producers.get(node.reads[0])
+        if transpose is None or transpose.operator != "Transpose":
+            return False
+        layer = self._producers.get(transpose.reads[0])
+        return layer is not None and layer.operator == "spokert.Conv"
 
     def _apply_rule(self, node: Node, builder: Builder) -> list[Node] | None:
         return apply_rule(node, builder, self._producers)
