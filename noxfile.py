@@ -50,10 +50,10 @@ def install_runtime(session: nox.Session, variant: str = "cpu") -> None:
     session.install(wheel, ONNX)
 
 
-def install_networks(session: nox.Session) -> None:
-    """Install onnxruntime, and what benchmarks/networks.py makes its models with."""
+def install_with_torch(session: nox.Session, group: str) -> None:
+    """Install a dependency group that holds PyTorch."""
     # By pip, whose configuration can name an index that has torch's far smaller CPU build.
-    packages = nox.project.dependency_groups(PYPROJECT, "networks")
+    packages = nox.project.dependency_groups(PYPROJECT, group)
     session.run("python", "-m", "pip", "install", "--quiet", *packages)
 
 
@@ -143,7 +143,7 @@ def conformance(session: nox.Session) -> None:
 def test_models(session: nox.Session) -> None:
     """Compare whole networks with onnxruntime. The first run downloads and exports them."""
     install_runtime(session)
-    install_networks(session)
+    install_with_torch(session, "networks")
     session.run("pytest", "tests/models", *session.posargs, env={"PYTHONPATH": "benchmarks"})
 
 
@@ -151,8 +151,19 @@ def test_models(session: nox.Session) -> None:
 def bench_runtime(session: nox.Session) -> None:
     """Measure latency, memory and the time to a first result, beside onnxruntime."""
     install_runtime(session)
-    install_networks(session)
+    install_with_torch(session, "networks")
     session.run("python", "benchmarks/runtime.py", *session.posargs)
+
+
+@nox.session
+def test_torch(session: nox.Session) -> None:
+    """Build and test spokert.torch_extensions, and compile its kernels with nvcc. Needs g++."""
+    install_runtime(session)
+    install_with_torch(session, "torch")
+    cuda = Path(session.create_tmp()).resolve() / "cuda"
+    session.run("python", "tests/conda_install.py", cuda, "cuda-nvcc-impl=12.9")
+    env = {"CUDACXX": str(cuda / "bin/nvcc")}
+    session.run("pytest", "tests/torch_extensions", *session.posargs, env=env)
 
 
 @nox.session(reuse_venv=False)
