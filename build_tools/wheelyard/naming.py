@@ -20,18 +20,25 @@ class Naming:
     build_number: str | None = None
 
     def distribution(self, name: str) -> str:
-        suffix = f"-{canonicalize_name(self.variant)}"
-        if self._marks("suffix") and not canonicalize_name(name).endswith(suffix):
-            return name + suffix
+        if self._marks("suffix") and not canonicalize_name(name).endswith(self.mark):
+            return name + self.mark
         return name
 
     def version(self, version: Version) -> Version:
         if not self._marks("local"):
             return version
-        label = canonicalize_name(self.variant).replace("-", ".")
+        label = self.mark.removeprefix("+")
         if f".{version.local}".endswith(f".{label}"):
             return version
         return Version(f"{version}{'.' if version.local else '+'}{label}")
+
+    @property
+    def mark(self) -> str:
+        """What the variant adds to a name or a version: `-cuda129`, `+cuda129` or nothing."""
+        name = canonicalize_name(self.variant)
+        if self._marks("local"):
+            return f"+{name.replace('-', '.')}"
+        return f"-{name}" if self._marks("suffix") else ""
 
     @property
     def folder(self) -> PurePath:

@@ -3,9 +3,9 @@
 import dataclasses
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
@@ -16,8 +16,9 @@ from wheelyard import accelerators
 from wheelyard.accelerators import Sdk, installed
 from wheelyard.accelerators.recipes import vendor_recipe
 from wheelyard.config import Config, Settings, Variant
-from wheelyard.config.placeholders import expand
+from wheelyard.config.placeholders import expand, fill
 from wheelyard.errors import InputError, SettingError, choose_from
+from wheelyard.following import Siblings, follow, siblings_of
 from wheelyard.naming import PLAIN_VARIANT, Naming
 from wheelyard.patterns import matches
 from wheelyard.platforms import Platform, Python
@@ -40,6 +41,7 @@ class Selection:
     engine: Engine | None = "native"
     """None leaves it to each job: native, unless that cannot work."""
     recipe: Recipe | None = None
+    package_indexes: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Job:
     engine: Engine
     recipe: Recipe
     """What the job's image is made from."""
+    siblings: Siblings
 
     @property
     def adopted(self) -> str | None:
@@ -187,7 +190,9 @@ def _target(settings: Settings, machine: str) -> tuple[Platform, Sdk | None]:
 def _jobs(
     variant: Variant, platform: Platform, sdk: Sdk | None, selection: Selection, context: Context
 ) -> Iterator[Job]:
-    settings = variant.settings
+    indexes = {**variant.settings.package_indexes, **selection.package_indexes}
+    settings = follow(variant.name, replace(variant.settings, package_indexes=indexes))
+    siblings = siblings_of(variant.name, variant.settings)
     naming = Naming(variant.name, settings.naming, selection.build_number)
     needs_vendor = installed.obstacle(settings, sdk, None)
     recipe = selection.recipe or settings.image.recipe or ("vendor" if needs_vendor else "locked")
@@ -201,9 +206,26 @@ def _jobs(
                 f"the project requires Python {context.requires_python}, which leaves out {python}",
                 fix="choose another with --python or the `python` key",
             )
-        job = Job(variant.name, python, platform, sdk, naming, settings, engine, recipe)
+        job = Job(variant.name, python, platform, sdk, naming, settings, engine, recipe, siblings)
         job.check()
+        if settings.sdist:
+            _check_sdist(job)
         yield job
+
+
+def _check_sdist(job: Job) -> None:
+    settings = job.settings
+    absent = [
+        ("toolchain", [*settings.environment.values(), *settings.config_settings.values()]),
+        *((folder, [*settings.build_requires]) for folder in ("toolchain", "project")),
+    ]
+    for folder, values in absent:
+        if fill(str(values), {folder: ""}) != str(values):
+            message = f"`{{{folder}}}` would name nothing on the machine that builds the sdist"
+            raise SettingError("sdist", message, fix="do without that placeholder, or the sdist")
+    if all(route.engine != "native" for route in job.routes()):
+        message = "is made with the native toolchain, which lacks this variant's SDK"
+        raise SettingError("sdist", message, fix="set `sdk-root`, or `sdist = false` there")
 
 
 def _check_vendor_keys(config: Config, variants: tuple[Variant, ...]) -> None:

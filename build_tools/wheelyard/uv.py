@@ -15,7 +15,11 @@ from uv import find_uv_bin
 from wheelyard.cache import Cache
 from wheelyard.errors import BuildError, CommandError
 from wheelyard.network import network_settings
+from wheelyard.platforms import Python
 from wheelyard.task import Task
+
+NEWEST_GLIBC = 28
+"""The minor of the newest glibc that a requirement's wheel may need."""
 
 # uv does not read pip's settings, and people behind a mirror mostly have only those.
 _FROM_PIP = {
@@ -24,6 +28,7 @@ _FROM_PIP = {
     "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
     "PIP_CERT": "SSL_CERT_FILE",
 }
+_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 _USER_FILES = ("HOME", "PATH", "NETRC", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "UV_CONFIG_FILE")
 
 
@@ -45,10 +50,16 @@ class WheelPin(Struct, frozen=True, order=True, omit_defaults=True):
 class Uv:
     cache: Cache
     task: Task
+    constraints: tuple[str, ...] = ()
+    only_index: tuple[str, ...] = ()
+    """Options that name an index, in place of all the user's."""
 
     def run(self, *arguments: str | Path, env: dict[str, str] | None = None) -> str:
         command = [find_uv_bin(), "--no-progress", "--color=never", *arguments]
         variables = (env or {}) | self._environment()
+        if self.only_index:
+            command += ["--no-config", *self.only_index]
+            variables = {name: value for name, value in variables.items() if name not in _INDEXES}
         if env and "PATH" in env:
             # What uv compiles gets the toolchain. The user's folders follow, for a keyring program.
             variables["PATH"] = os.pathsep.join([env["PATH"], os.environ.get("PATH", os.defpath)])
@@ -62,20 +73,7 @@ class Uv:
         markers: dict[str, str] | None = None,
     ) -> list[WheelPin]:
         """`markers` pick one platform's packages, where `options` ask for those of all."""
-        wanted = list(requirements)
-        with self.cache.scratch() as scratch:
-            listing, result = scratch / "requirements.in", scratch / "pylock.toml"
-            listing.write_text("\n".join(wanted))
-            interpreter = ("--python", sys.executable)
-            try:
-                self.run("pip", "compile", "--quiet", listing, "-o", result, *interpreter, *options)
-            except CommandError as error:
-                raise BuildError(
-                    f"cannot resolve {', '.join(wanted)}",
-                    detail=error.detail,
-                    fix="check these requirements, and that the package index can be reached",
-                ) from error
-            packages = tomllib.loads(result.read_text()).get("packages", [])
+        packages = self.compile(requirements, *options)
         if markers is None:
             return [_pin(each, each.get("wheels") or [each.get("sdist", {})]) for each in packages]
         # Its wheels may all be for other platforms, so a package's sdist is pinned too.
@@ -84,6 +82,28 @@ class Uv:
             for each in packages
             if "marker" not in each or Marker(each["marker"]).evaluate(markers)
         ]
+
+    def compile(self, requirements: Iterable[str], *options: str | Path) -> list[dict[str, Any]]:
+        """The packages, as pylock.toml describes them."""
+        wanted = list(requirements)
+        with self.cache.scratch() as scratch:
+            listing, result = scratch / "requirements.in", scratch / "pylock.toml"
+            listing.write_text("\n".join(wanted))
+            given = ("--python", sys.executable, *self._constraint_options(scratch), *options)
+            try:
+                self.run("pip", "compile", "--quiet", listing, "-o", result, *given)
+            except CommandError as error:
+                raise BuildError(
+                    f"cannot resolve {', '.join(wanted)}",
+                    detail=error.detail,
+                    fix="check these requirements, and that the package index can be reached",
+                ) from error
+            packages: list[dict[str, Any]] = tomllib.loads(result.read_text()).get("packages", [])
+        # uv gives a path from the folder of the file that it wrote.
+        for file in (file for each in packages for file in each.get("wheels", [])):
+            if "path" in file:
+                file["path"] = os.path.normpath(scratch / file["path"])
+        return packages
 
     def install(
         self,
@@ -95,7 +115,8 @@ class Uv:
             listing = scratch / "requirements.txt"
             listing.write_text("\n".join(map(str, requirements)))
             try:
-                self.run("pip", "install", "--requirements", listing, *options, env=env)
+                limits = self._constraint_options(scratch)
+                self.run("pip", "install", "--requirements", listing, *limits, *options, env=env)
             except CommandError as error:
                 names = ", ".join(str(each).partition(" --")[0] for each in requirements)
                 raise BuildError(
@@ -103,6 +124,18 @@ class Uv:
                     detail=error.detail,
                     fix="check these requirements, and that the package index can be reached",
                 ) from error
+
+    def unpack(self, requirements: Sequence[str], site: Path, python: Python, machine: str) -> None:
+        """Install just these wheels into a folder, for a Python that need not be at hand."""
+        options = ["--no-deps", "--only-binary=:all:", "--python", sys.executable]
+        self.install(requirements, *options, "--target", site, *_platform_options(python, machine))
+
+    def _constraint_options(self, scratch: Path) -> list[str]:
+        if not self.constraints:
+            return []
+        (scratch / "constraints.txt").write_text("\n".join(self.constraints))
+        # As a URL, because uv splits this option's value at spaces.
+        return ["--constraints", (scratch / "constraints.txt").as_uri()]
 
     def _environment(self) -> dict[str, str]:
         network = network_settings()
@@ -119,6 +152,18 @@ class Uv:
             **from_pip,
             **network,
         }
+
+
+def target_options(python: Python, machine: str) -> list[str]:
+    """uv cannot be told of a free-threaded ABI, so for that it lists every platform's files."""
+    if python.free_threaded:
+        return ["--python-version", python.version, "--universal"]
+    return _platform_options(python, machine)
+
+
+def _platform_options(python: Python, machine: str) -> list[str]:
+    platform = f"{machine}-manylinux_2_{NEWEST_GLIBC}"
+    return ["--python-version", python.version, "--python-platform", platform]
 
 
 def _pin(package: dict[str, Any], files: list[dict[str, Any]]) -> WheelPin:

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 from support.cli import COMMAND, build, wheelyard
 from support.projects import commit_all, git, module, project, write
-from support.wheels import answer, dynamic, headers, member, members, search_path
+from support.toolchains import Compiler
+from support.wheels import answer, dynamic, headers, make_wheel, member, members, search_path
 
 REPOSITORY = Path(__file__).parents[2]
 DOCKER = ("--engine", "docker")
@@ -174,3 +175,23 @@ def test_a_committed_dockerfile_builds_with_docker_alone(base, client):
     )
     gcc = ["/opt/wheelyard/toolchain/bin/x86_64-conda-linux-gnu-gcc", "-dumpversion"]
     assert client.containers.run(image, gcc, remove=True, network_mode="none").startswith(b"11.")
+
+
+def test_a_plugin_is_built_against_its_hosts_local_wheel(tmp_path, base):
+    library = Compiler(tmp_path / "compiled").library("libhost.so", "int value(void) { return 7; }")
+    files = {"host/__init__.py": "", "host/libhost.so": library}
+    make_wheel(tmp_path / "hosts", files, name="host-fast")
+    keys = """requires = ["host{suffix}"]
+        package-indexes.host = "../hosts"
+        sdist = true
+        variants.fast = {}"""
+    link = "libraries=['host'], library_dirs=__import__('host').__path__"
+    code = module("value()", "int value(void);")
+    source = project(tmp_path, source=code, table=table(base, keys), extra=link, file="demo.c")
+    pyproject = source / "pyproject.toml"
+    pyproject.write_text(pyproject.read_text().replace('["setuptools"]', '["setuptools", "host"]'))
+    wheel = build(source, *DOCKER)
+    assert headers(wheel).get_all("Requires-Dist") == ["host-fast"]
+    assert not [name for name in members(wheel) if "libhost" in name]
+    assert search_path(member(wheel, ".so")) == ["$ORIGIN/host"]
+    assert wheel.with_name("demo_fast-1.0.tar.gz").is_file()

@@ -17,6 +17,8 @@ class Expectations(msgspec.Struct, frozen=True):
     gpu_archs_are_default: bool = False
     """If so, a project that builds for a list of its own has broken no promise."""
     system_libraries: tuple[str, ...] = ()
+    supplied: dict[str, tuple[str, ...]] = {}
+    """By required package, the libraries that it installs under site-packages."""
     vendor_requirements: bool = True
     """False says that the user's machine has the vendor's libraries."""
     expect_files: tuple[str, ...] = ()

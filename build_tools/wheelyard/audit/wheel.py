@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from packaging.utils import canonicalize_name
+
 from wheelyard import accelerators
 from wheelyard.accelerators import Supply
 from wheelyard.audit.binary import Binary
@@ -77,7 +79,10 @@ class Wheel(Distribution):
 
     @cached_property
     def supplies(self) -> list[Supply]:
-        return [supply for each in self.required for supply in accelerators.supplies(each)]
+        vendors = [supply for each in self.required for supply in accelerators.supplies(each)]
+        names = (canonicalize_name(each.name) for each in self.required)
+        paths = (PurePosixPath(p) for name in names for p in self.expected.supplied.get(name, ()))
+        return [*vendors, *(Supply((path.name,), str(path.parent)) for path in paths)]
 
     @cached_property
     def loads(self) -> dict[Binary, Load]:

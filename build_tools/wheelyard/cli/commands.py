@@ -13,6 +13,7 @@ from wheelyard.cli.index_commands import index, pick
 from wheelyard.cli.options import (
     config_option,
     out_option,
+    package_index_option,
     project_options,
     recipe_option,
     selection_options,
@@ -169,6 +170,7 @@ def audit(wheels: tuple[Path, ...], as_json: bool) -> int:
 )
 @variant_option
 @config_option
+@package_index_option
 @click.option("--require-device", is_flag=True, help="Fail a wheel that was not run on its GPU.")
 @click.option(
     "--junit",
@@ -181,6 +183,7 @@ def test(
     wheels: Path,
     variant: tuple[str, ...],
     config: Path | None,
+    package_indexes: dict[str, str],
     require_device: bool,
     junit: Path | None,
 ) -> int:
@@ -188,7 +191,8 @@ def test(
     from wheelyard.cli.verdicts import print_verdicts
     from wheelyard.stages.testing import Order, test_wheels
 
-    order = Order(source, config, wheels, variant, require_device, junit or wheels / "junit.xml")
+    report = junit or wheels / "junit.xml"
+    order = Order(source, config, wheels, variant, require_device, report, package_indexes)
     with progress() as emit:
         verdicts = test_wheels(order, emit)
     print_verdicts(verdicts)

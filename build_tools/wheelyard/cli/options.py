@@ -35,6 +35,33 @@ recipe_option = click.option(
 )
 
 
+def _package_indexes(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    from wheelyard.config.values import check_package_indexes
+
+    indexes = {name: place for name, _, place in (each.partition("=") for each in given)}
+    try:
+        check_package_indexes("package-index", indexes)
+    except SettingError as error:
+        raise error.at("option") from error
+    # A folder starts from here, and its name holds no placeholder.
+    return {
+        name: place if "://" in place else Path(place).expanduser().resolve().as_uri()
+        for name, place in indexes.items()
+    }
+
+
+package_index_option = click.option(
+    "--package-index",
+    "package_indexes",
+    multiple=True,
+    metavar="NAME=PLACE",
+    callback=_package_indexes,
+    help="Take this package from this folder or index URL. Repeatable.",
+)
+
+
 def project_options(command: Command) -> Command:
     """SOURCE and --config, handed to `command` as `project`."""
 
@@ -67,6 +94,7 @@ def selection_options(command: Command) -> Command:
         help="Build on this machine (the default), or with cibuildwheel in a manylinux image.",
     )
     @recipe_option
+    @package_index_option
     @functools.wraps(command)
     def with_selection(
         variant: tuple[str, ...],
@@ -75,6 +103,7 @@ def selection_options(command: Command) -> Command:
         build_number: str | None,
         engine: Literal["native", "docker"],
         recipe: Literal["locked", "vendor"] | None,
+        package_indexes: dict[str, str],
         **others: Any,
     ) -> Any:
         from wheelyard.plan import Selection, check_build_number
@@ -88,7 +117,8 @@ def selection_options(command: Command) -> Command:
             raise click.UsageError("--recipe chooses an image, so it needs --engine docker")
         number = None if build_number is None else check_build_number(build_number)
         return command(
-            selection=Selection(variant, pythons, cuda, number, engine, recipe), **others
+            selection=Selection(variant, pythons, cuda, number, engine, recipe, package_indexes),
+            **others,
         )
 
     return with_selection

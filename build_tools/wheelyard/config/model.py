@@ -83,6 +83,10 @@ class CiSettings(Table, frozen=True):
     ] = ()
     publish: Annotated[str | None, _doc("The shell command that publishes, on a tag.")] = None
     check: Annotated[str | None, _doc("A shell command for a lint pipeline of its own.")] = None
+    plugins: Annotated[
+        tuple[str, ...],
+        _doc("Projects to build and test against this one's wheels: folders, from `ci.root`."),
+    ] = ()
     wheelyard: Annotated[
         str | None, _doc("Where CI installs wheelyard from: a git URL, or a path from `ci.root`.")
     ] = None
@@ -147,6 +151,12 @@ class Settings(Table, frozen=True):
     build_requires: Annotated[
         tuple[str, ...], _doc("Python build requirements, added to the project's own.")
     ] = ()
+    package_indexes: Annotated[
+        dict[str, str],
+        _doc(
+            "For a named package, the index URL or the folder that builds and tests take it from."
+        ),
+    ] = {}
     config_settings: Annotated[
         dict[str, str | tuple[str, ...]], _doc("Settings for the build backend.")
     ] = {}
@@ -162,6 +172,9 @@ class Settings(Table, frozen=True):
             "`plain`: unchanged, in a folder for each variant."
         ),
     ] = "suffix"
+    sdist: Annotated[
+        bool, _doc("`true` also writes an sdist under the variant's name, which builds as it.")
+    ] = False
     sibling_guard: Annotated[
         bool, _doc("`true` makes `import` fail, with the remedy, where two variants are installed.")
     ] = False

@@ -14,13 +14,15 @@ _FOLDERS = {
     **dict.fromkeys(("config-settings", "environment", "build-requires"), ("project", "toolchain")),
     **dict.fromkeys(("test.requires", "test.before", "test.command"), ("project",)),
 }
+_REQUIREMENTS = ("requires", "build-requires", "test.requires")
+_MARK_SAMPLES = {"suffix": "-x", "local": "+x"}
 _VERBATIM = ("reason", "link", "test", "publish", "check", "wheel-url")
 
 
 def check_placeholders(key: str, text: str) -> None:
     if key.rpartition(".")[2] in _VERBATIM:
         return
-    known = ("variant", *_FOLDERS.get(key, ()))
+    known = ("variant", *_FOLDERS.get(key, ()), *(_MARK_SAMPLES if key in _REQUIREMENTS else ()))
     for match in _PLACEHOLDER.finditer(text):
         if match[2] and match[2] not in known:
             suggestion = choose_from(match[0], [f"{{{name}}}" for name in known])
@@ -33,6 +35,11 @@ def check_placeholders(key: str, text: str) -> None:
 
 def expand(text: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], text)
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Expand only these placeholders, and leave the rest for `expand`."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match[2], match[0]), text)
 
 
 def expand_command(command: str, values: Mapping[str, str]) -> str:
@@ -50,4 +57,4 @@ def expand_command(command: str, values: Mapping[str, str]) -> str:
 
 def sample(text: str) -> str:
     """`text` as it might read once expanded, so that its syntax can be checked early."""
-    return _PLACEHOLDER.sub("0", text)
+    return _PLACEHOLDER.sub("0", fill(text, _MARK_SAMPLES))

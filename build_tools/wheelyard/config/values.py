@@ -18,6 +18,8 @@ from wheelyard.platforms import Python
 
 # A name of wildcards alone would excuse every missing library.
 _LIBRARY_PATH = re.compile(r"(\$\w+|\$\{\w+\}|[^$/]*)/([^$]*/)?\w[^$/]*")
+_PACKAGE = re.compile(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?(\{suffix\})?", re.ASCII)
+_INDEX = re.compile(r"https?://[^\s/\[\]]+(/\S*)?|file:///.*|(?!.*://)[^\0\n]+")
 
 
 def read_table(
@@ -174,6 +176,16 @@ def _check_requirements(key: str, requirements: list[str]) -> None:
             ) from error
 
 
+def check_package_indexes(key: str, indexes: dict[str, str]) -> None:
+    for name, place in indexes.items():
+        if not _PACKAGE.fullmatch(name):
+            fix = "name one package, and give it a folder or an index's URL"
+            raise SettingError(key, f"`{name}` is not a package's name", fix=fix)
+        if not _INDEX.fullmatch(place):
+            fix = "give an http or https URL, or a folder"
+            raise SettingError(key, f"the place of `{name}` is not an index", fix=fix)
+
+
 def _check_variables(key: str, variables: dict[str, str]) -> None:
     for name in variables:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -215,6 +227,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "requires": _check_requirements,
     "build-requires": _check_requirements,
     "test.requires": _check_requirements,
+    "package-indexes": check_package_indexes,
     "preload": check_preload,
     "environment": _check_variables,
     "machines": _check_not_empty,

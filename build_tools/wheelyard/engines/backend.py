@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from build import BuildException, ProjectBuilder
 from packaging.requirements import InvalidRequirement, Requirement
@@ -12,11 +13,11 @@ from pyproject_hooks import BuildBackendWarning
 from wheelyard.engines.diagnosis import explained
 from wheelyard.engines.interface import Assignment
 from wheelyard.errors import InputError
+from wheelyard.following import to_sibling
 from wheelyard.network import network_settings
 from wheelyard.toolchain import build_requirements
 from wheelyard.toolchain.build_requirements import BuildSolution
 from wheelyard.toolchain.workspace import Workspace
-from wheelyard.uv import Uv
 
 # pyproject_hooks raises each of the backend's warnings again in this process, over the progress.
 warnings.filterwarnings("ignore", category=BuildBackendWarning)
@@ -25,14 +26,14 @@ warnings.filterwarnings("ignore", category=BuildBackendWarning)
 class Backend:
     def __init__(self, work: Assignment, workspace: Workspace, project: Path) -> None:
         self._work, self._workspace, self._project = work, workspace, project
-        self._uv = Uv(work.cache, work.task)
+        self._uv = work.uv
         self._venv = work.scratch / "venv"
         given = {**network_settings(), "LANG": "C.UTF-8", "VIRTUAL_ENV": str(self._venv)}
         tools = str(work.scratch / "tools")
         self._environment = workspace.environment(project, self._venv / "bin", tools, **given)
 
-    def build(self) -> tuple[Path, BuildSolution | None]:
-        """The wheel, and the requirements that it was built with."""
+    def build(self, kind: Literal["wheel", "sdist"]) -> tuple[Path, BuildSolution | None]:
+        """The file, and the requirements that it was built with."""
         task, settings = self._work.task, self._workspace.config_settings(self._project)
         try:
             builder = ProjectBuilder(self._project, str(self._venv / "bin/python"), self._run_hook)
@@ -40,15 +41,19 @@ class Backend:
                 solution = self._work.requirements
                 self._provide(solution, set())
                 with explained(self._project):
-                    asked = builder.get_requires_for_build("wheel", settings)
+                    named = builder.get_requires_for_build(kind, settings)
+                asked = {to_sibling(each, self._work.job.siblings) for each in named}
                 if unmet := {each for each in asked if not _is_met(each, solution)}:
-                    solution = solution and self._work.pins.extend(solution, unmet, self._uv)
+                    solution = solution and self._work.extended(solution, unmet)
                     self._provide(solution, unmet)
-            with task.step("compile"), explained(self._project):
-                wheel = Path(builder.build("wheel", self._work.scratch / "built", settings))
+            with (
+                task.step("compile" if kind == "wheel" else "collect source"),
+                explained(self._project),
+            ):
+                file = Path(builder.build(kind, self._work.scratch / "built", settings))
         except BuildException as error:
             raise InputError(str(error), fix="mend [build-system] in pyproject.toml") from error
-        return wheel, solution
+        return file, solution
 
     def _run_hook(
         self,
@@ -65,17 +70,18 @@ class Backend:
             self._venv.unlink()
         if solution and solution.is_exact:
             shared = build_requirements.environment(
-                self._uv, python, solution.wheels, self._environment
+                self._uv, python, solution.wheels, self._work.indexes, self._environment
             )
             self._venv.symlink_to(shared)
             return
         # What cannot be pinned cannot be reused either.
         work = self._work
-        added = (self._workspace.expand(e, self._project) for e in work.job.settings.build_requires)
-        wanted = sorted({*work.project.build_requires, *added, *asked})
+        declared = build_requirements.declared_requirements(work.project, work.job)
+        wanted = sorted({*(self._workspace.fill(each, self._project) for each in declared), *asked})
+        uv = work.indexes.confine(self._uv, work.indexes.find_all(self._uv, wanted))
         options = ("--no-project", "--allow-existing", "--python", python / "bin/python")
         self._uv.run("venv", *options, self._venv)
-        self._uv.install(wanted, "--python", self._venv / "bin/python", env=self._environment)
+        uv.install(wanted, "--python", self._venv / "bin/python", env=self._environment)
 
 
 def _is_met(text: str, solution: BuildSolution | None) -> bool:

@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 import wheelyard
 from wheelyard.cache import Cache, digest
+from wheelyard.package_indexes import PackageIndexes
 from wheelyard.plan import Job
 from wheelyard.source import Project
 from wheelyard.source.copy import Copy
 from wheelyard.task import Task
-from wheelyard.toolchain.build_requirements import BuildSolution
+from wheelyard.toolchain.build_requirements import BuildSolution, indexes_of
 from wheelyard.toolchain.launcher import CompilerCache, Limits
 from wheelyard.toolchain.pins import Pins
 from wheelyard.toolchain.provider import Provider
 from wheelyard.toolchain.requests import Request, prefix_request
+from wheelyard.uv import Uv
 
 # The packages whose programs turn preprocessed text into an object.
 _COMPILER_PACKAGES = ("gcc_impl", "gxx_impl", "binutils_impl")
@@ -38,8 +41,19 @@ class Assignment:
     task: Task
 
     @property
+    def uv(self) -> Uv:
+        return Uv(self.cache, self.task)
+
+    @property
+    def indexes(self) -> PackageIndexes:
+        return indexes_of(self.project, self.job)
+
+    @cached_property
     def requirements(self) -> BuildSolution | None:
-        return self.pins.requirements_of(self.project, self.job)
+        return self.pins.requirements_of(self.project, self.job, self.uv)
+
+    def extended(self, declared: BuildSolution, asked: set[str]) -> BuildSolution:
+        return self.pins.extend(self.project, self.job, declared, asked, self.uv)
 
     def install(self, request: Request) -> Path:
         """Install one of the job's environments on this machine."""

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from wheelyard.cache import digest
 from wheelyard.engines.interface import Assignment, Built
@@ -24,6 +25,12 @@ class NativeEngine:
         return {"the installed SDK": _sdk_digest(work), **named}
 
     def build(self, work: Assignment) -> Built:
+        return self._run_backend(work, "wheel")
+
+    def build_sdist(self, work: Assignment) -> Path:
+        return self._run_backend(work, "sdist").wheel
+
+    def _run_backend(self, work: Assignment, kind: Literal["wheel", "sdist"]) -> Built:
         # Imported here, so that a run with nothing to build starts quickly.
         from wheelyard.engines.backend import Backend
         from wheelyard.host_programs import link_host_programs
@@ -55,7 +62,7 @@ class NativeEngine:
         )
         workspace.create(work.scratch, work.pools, compiler_cache)
         link_host_programs(work.scratch / "tools", also=["flock"])
-        wheel, requirements = Backend(work, workspace, copy.path).build()
+        wheel, requirements = Backend(work, workspace, copy.path).build(kind)
         strip = workspace.programs / "strip"
         return Built(
             wheel, workspace.library_folders, strip, toolchain.versions, copy, requirements

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from wheelyard.accelerators import Sdk
+from wheelyard.following import Siblings
 from wheelyard.naming import Naming
 
 
@@ -21,6 +22,9 @@ class Order:
     strip: Path
     threads: int
     requires: tuple[str, ...] = ()
+    siblings: Siblings = field(default_factory=dict)
+    supplied: tuple[PurePath, ...] = ()
+    """The libraries that requirements install, under site-packages."""
     vendor_requirements: bool = True
     system_libraries: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()

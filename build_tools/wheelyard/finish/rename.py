@@ -1,15 +1,13 @@
 """Give the wheel its variant's name, version and build number, everywhere that they stand."""
 
-import re
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.finish.work import Work
+from wheelyard.following import name_of, to_sibling
 from wheelyard.wheel.elf import is_elf
 from wheelyard.wheel.tree import WheelTree
-
-_REQUIRED_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
 def rename(work: Work) -> None:
@@ -22,7 +20,9 @@ def rename(work: Work) -> None:
         if new != old:
             metadata.set_all("Name", [new])
             requirements = metadata.get_all("Requires-Dist")
-            metadata.set_all("Requires-Dist", [_follow(each, old, new) for each in requirements])
+            # An extra such as `all = ["NAME[a,b]"]` must not pull in the CPU sibling.
+            itself = {name_of(old): new}
+            metadata.set_all("Requires-Dist", [to_sibling(each, itself) for each in requirements])
         if canonicalize_version(metadata.get("Version") or "") != canonicalize_version(version):
             metadata.set_all("Version", [str(version)])
     if naming.build_number:
@@ -33,14 +33,6 @@ def rename(work: Work) -> None:
     _lift_binaries(tree)
     for folder in filter(None, (tree.data_folder, tree.dist_info)):
         folder.rename(tree.root / (tree.name.stem + folder.suffix))
-
-
-def _follow(requirement: str, old: str, new: str) -> str:
-    """An extra such as `all = ["NAME[a,b]"]` must not pull in the CPU sibling."""
-    match = _REQUIRED_NAME.match(requirement)
-    if match and canonicalize_name(match[0]) == canonicalize_name(old):
-        return new + requirement[match.end() :]
-    return requirement
 
 
 def _lift_binaries(tree: WheelTree) -> None:

@@ -7,12 +7,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from wheelyard.finish.work import Work
+from wheelyard.following import to_sibling
 
 
 def add_requirements(work: Work) -> None:
     with work.tree.edit("METADATA") as metadata:
         declared = metadata.get_all("Requires-Dist")
-        requirements = list(dict.fromkeys([*declared, *work.order.requires]))
+        followed = (to_sibling(each, work.order.siblings) for each in declared)
+        requirements = list(dict.fromkeys([*followed, *work.order.requires]))
         if work.order.vendor_requirements:
             # A project that names a vendor's wheel itself has chosen its releases.
             chosen = set(map(_always_required, requirements))

@@ -1,4 +1,4 @@
-"""Leave each binary with `$ORIGIN` paths only: to the wheel's libraries, and to the vendors'."""
+"""Leave each binary with `$ORIGIN` paths only: to the wheel's libraries, and to requirements'."""
 
 import os
 import re
@@ -21,6 +21,8 @@ def set_search_paths(work: Work) -> None:
     folders: dict[str, list[PurePath]] = defaultdict(list)
     for soname, supplier in work.suppliers(binaries).items():
         folders[soname].append(tree.site / supplier.folder)
+    for path in work.order.supplied:
+        folders[path.name].append(tree.site / path.parent)
     for file in binaries:
         # An SDK's stub of the driver must stay out of reach.
         if not accelerators.is_driver(file.name):

@@ -39,7 +39,8 @@ class Work:
     @property
     def left_out(self) -> list[str]:
         """Patterns of the sonames that are never bundled."""
-        return [*accelerators.never_bundled(), *self.order.system_libraries]
+        supplied = (path.name for path in self.order.supplied)
+        return [*accelerators.never_bundled(), *self.order.system_libraries, *supplied]
 
     def suppliers(self, binaries: dict[Path, Elf]) -> dict[str, Supplier]:
         """The vendors' wheels for what `binaries` need and neither the wheel nor the user has."""

@@ -41,6 +41,7 @@ def _stages(pipeline: Pipeline) -> list[Node]:
     sdist = _job("sdist", _stage("sdist"), _upload_package("sdist"))
     index = _job("index", _download_packages(), _stage("index"), _upload("index", layout.INDEX))
     stages = [*map(_wheels, pipeline.targets), {"stage": "sdist", "dependsOn": [], "jobs": [sdist]}]
+    stages += map(_plugins, pipeline.plugin_targets)
     earlier = [each["stage"] for each in stages]
     stages.append({"stage": "index", "dependsOn": earlier, "jobs": [index]})
     return [*stages, _publish()] if pipeline.publish else stages
@@ -54,9 +55,38 @@ def _wheels(target: Target) -> Node:
         "testPool": _pool(target, target.variant.test_runner),
     }
     return {
-        "stage": "wheels_" + re.sub(r"\W", "_", target.name),
+        "stage": _stage_name("wheels", target),
         "dependsOn": [],
         "jobs": [{"template": _TEMPLATE, "parameters": parameters}],
+    }
+
+
+def _plugins(target: Target) -> Node:
+    wheels, labels = f"wheels-{target.name}", target.variant.test_runner
+    pool = _pool(target, labels)
+    steps = [
+        _CHECKOUT,
+        *([_PYTHON] if "vmImage" in pool else []),
+        _download(f"{layout.PACKAGES}/{wheels}", artifactName=wheels),
+        _stage("plugins", target.variant.name),
+        _report(f"plugins-{target.name}"),
+    ]
+    return {
+        "stage": _stage_name("plugins", target),
+        "dependsOn": [_stage_name("wheels", target)],
+        "jobs": [{"job": "plugins", "pool": pool, "steps": steps}],
+    }
+
+
+def _stage_name(kind: str, target: Target) -> str:
+    return re.sub(r"\W", "_", f"{kind}_{target.name}")
+
+
+def _report(title: str) -> Node:
+    return {
+        "task": "PublishTestResults@2",
+        "condition": "succeededOrFailed()",
+        "inputs": {"testResultsFiles": f"{layout.REPORTS}/*.xml", "testRunTitle": title},
     }
 
 
@@ -87,11 +117,6 @@ def _pool(target: Target, labels: tuple[str, ...]) -> Node:
 
 def _template() -> Node:
     wheels = f"wheels-{_TARGET}"
-    report = {
-        "task": "PublishTestResults@2",
-        "condition": "succeededOrFailed()",
-        "inputs": {"testResultsFiles": f"{layout.REPORTS}/*.xml", "testRunTitle": _TARGET},
-    }
     download = _download(f"{layout.PACKAGES}/{wheels}", artifactName=wheels)
     return {
         "parameters": [
@@ -100,7 +125,7 @@ def _template() -> Node:
         ],
         "jobs": [
             _variant_job("build", [], before=_compiler_cache(), after=_upload_package(wheels)),
-            _variant_job("test", ["build"], before=download, after=report),
+            _variant_job("test", ["build"], before=download, after=_report(_TARGET)),
         ],
     }
 

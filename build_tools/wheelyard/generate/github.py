@@ -75,9 +75,38 @@ def _wheels(pipeline: Pipeline) -> Node:
             ),
         },
     }
+    if pipeline.plugins:
+        jobs["plugins"] = _plugins(pipeline)
+        jobs["index"]["needs"].append("plugins")
     if pipeline.publish:
         jobs["publish"] = _publish(pipeline.publish)
     return _workflow("wheelyard", jobs)
+
+
+def _plugins(pipeline: Pipeline) -> Node:
+    rows = [
+        {
+            "variant": each.variant.name,
+            "machine": each.machine,
+            "runner": _runner(each, each.variant.test_runner),
+        }
+        for each in pipeline.plugin_targets
+    ]
+    target = "${{ matrix.variant }}-${{ matrix.machine }}"
+    return {
+        "name": f"plugins-{target}",
+        "needs": ["wheels"],
+        "strategy": {"fail-fast": False, "matrix": {"include": rows}},
+        **_job(
+            _download({"name": f"wheels-{target}", "path": f"{layout.PACKAGES}/wheels-{target}"}),
+            {
+                "run": stage_command("plugins", '"$VARIANT"'),
+                "env": {"VARIANT": "${{ matrix.variant }}"},
+            },
+            {"if": "${{ !cancelled() }}", **_upload(f"report-plugins-{target}", layout.REPORTS)},
+            runner="${{ matrix.runner }}",
+        ),
+    }
 
 
 def _matrix_row(target: Target) -> Node:

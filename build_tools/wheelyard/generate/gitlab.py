@@ -54,11 +54,13 @@ def pipelines(pipeline: Pipeline) -> dict[str, Node]:
         "variables": _VARIABLES,
         ".job": _TEMPLATE,
     }
-    if any(variant.engine == "docker" for variant in pipeline.variants):
+    if "docker" in (*(v.engine for v in pipeline.variants), *(p.engine for p in pipeline.plugins)):
         document[".docker"] = _DOCKER
     for target in pipeline.targets:
         document[f"build-{target.name}"] = _build(target)
         document[f"test-{target.name}"] = _test(target)
+    for target in pipeline.plugin_targets:
+        document[f"plugins-{target.name}"] = _plugins(pipeline, target)
     document["sdist"] = _job("build", "sdist") | _artifact(f"{layout.PACKAGES}/sdist")
     if pipeline.check:
         document["lint"] = _job("test", "lint") | {"needs": []}
@@ -87,6 +89,12 @@ def _test(target: Target) -> Node:
         **_job("test", "test", target.variant.name),
         "artifacts": {"when": "always", "reports": {"junit": f"{layout.REPORTS}/*.xml"}},
     }
+
+
+def _plugins(pipeline: Pipeline, target: Target) -> Node:
+    job = _test(target) | _job("test", "plugins", target.variant.name)
+    uses_docker = any(run.engine == "docker" for run in pipeline.plugins_of(target))
+    return job | {"extends": [".job", ".docker"]} if uses_docker else job
 
 
 def _job(stage: str, *arguments: str) -> Node:

@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelyard.config import Config
 from wheelyard.config.placeholders import expand
 from wheelyard.errors import InputError, SettingError
+from wheelyard.generate.plugins import PluginRun, plugin_runs
 from wheelyard.plan import Job, admits
 from wheelyard.platforms import Python
 from wheelyard.source import Project
@@ -17,6 +18,7 @@ SCRIPT = "pipelines/stage.sh"
 PACKAGES = "dist/packages"
 """Holds one folder for each artifact, under the artifact's name."""
 INDEX = "dist/index"
+PLUGINS = "dist/plugins"
 REPORTS = "dist/reports"
 
 PYTHON = Python(12)
@@ -29,7 +31,7 @@ COMPILER_CACHE = "ccache"
 RELEASE = "release"
 """The environment, or Azure's variable group, that holds the secrets of `ci.publish`."""
 
-_WHOLE_PIPELINE_KEYS = ("root", "wheelyard", "publish", "check")
+_WHOLE_PIPELINE_KEYS = ("root", "wheelyard", "publish", "check", "plugins")
 # Labels are the only free text in the YAML, and no service can escape every character there.
 _LABEL = re.compile(r"\w[\w .:/=+-]*", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -79,10 +81,20 @@ class Pipeline:
     wheelyard: str
     publish: str
     check: str
+    plugins: tuple[PluginRun, ...]
+    has_variant_sdists: bool
 
     @property
     def targets(self) -> list[Target]:
         return [Target(each, machine) for each in self.variants for machine in each.machines]
+
+    @property
+    def plugin_targets(self) -> list[Target]:
+        return [target for target in self.targets if self.plugins_of(target)]
+
+    def plugins_of(self, target: Target) -> list[PluginRun]:
+        wanted = (target.variant.name, target.machine)
+        return [run for run in self.plugins if (run.variant, run.machine) == wanted]
 
 
 def stage_command(*arguments: str) -> str:
@@ -117,9 +129,19 @@ def plan_pipeline(project: Project, jobs: Sequence[Job]) -> Pipeline:
             wheelyard=_wheelyard_source(config.common.ci.wheelyard or "", root),
             publish=_printable("ci.publish", config.common.ci.publish or ""),
             check=_printable("ci.check", config.common.ci.check or ""),
+            plugins=_plugins(project, jobs, root),
+            has_variant_sdists=any(job.settings.sdist for job in jobs),
         )
     except SettingError as error:
         raise error.at(f"{config.file}: [tool.wheelyard]") from error
+
+
+def _plugins(project: Project, jobs: Sequence[Job], root: Path) -> tuple[PluginRun, ...]:
+    default = _default_python(project)
+    hosts = [job for job in jobs if job.settings.python or job.python == default]
+    folders = (root / _path("ci.plugins", each) for each in project.config.common.ci.plugins)
+    sources = dict.fromkeys(_relative(folder.resolve(), root) for folder in folders)
+    return tuple(run for each in sources for run in plugin_runs(root, each, project.name, hosts))
 
 
 def _check_variants(config: Config) -> None:

@@ -25,7 +25,7 @@ from wheelyard.index.variants import Kind, declared_by_folder, listed_kind, unli
 from wheelyard.naming import PLAIN_VARIANT
 from wheelyard.source.sdist import Sdist
 from wheelyard.stages import manifest
-from wheelyard.stages.manifest import Entry
+from wheelyard.stages.manifest import Entry, SdistEntry
 from wheelyard.wheel.archive import open_wheel, read_metadata_file
 from wheelyard.wheel.metadata import Headers
 
@@ -46,12 +46,12 @@ def gather(folder: Path, out: Path, config: Config | None, emit: Emit) -> list[U
     uploads = []
     for path in paths:
         try:
-            if path in listed:
-                uploads.append(_listed_wheel(path, listed[path]))
+            if isinstance(entry := listed.get(path), Entry):
+                uploads.append(_listed_wheel(path, entry))
             elif path.suffix == ".whl":
                 uploads.append(_unlisted_wheel(path, config))
             elif path.name.endswith((".tar.gz", ".zip")):
-                uploads.append(_sdist(path))
+                uploads.append(_sdist(path, entry))
         except InvalidSdistFilename:
             emit(Notice(f"left out {path}: an sdist is named NAME-VERSION.tar.gz", is_warning=True))
         except ValueError as error:
@@ -80,10 +80,14 @@ def _visible(names: list[str]) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
 
 
-def _listed(folders: list[Path]) -> dict[Path, Entry]:
+def _listed(folders: list[Path]) -> dict[Path, Entry | SdistEntry]:
     listed = {}
     for folder in folders:
-        for entry in manifest.read_manifest(folder):
+        entries: list[Entry | SdistEntry] = [
+            *manifest.read_manifest(folder),
+            *manifest.read_sdists(folder),
+        ]
+        for entry in entries:
             wheel = folder / entry.file
             if not wheel.is_file() or sha256_of(wheel) != entry.sha256:
                 cause = (
@@ -147,7 +151,7 @@ def _agrees(wheel: Distribution) -> bool:
     return False
 
 
-def _sdist(path: Path) -> Upload:
+def _sdist(path: Path, entry: SdistEntry | None) -> Upload:
     name, _ = parse_sdist_filename(path.name)
     if not (path.is_file() and os.access(path, os.R_OK)):
         raise InputError(f"{path} is not a file that can be read", fix="copy it again")
@@ -156,9 +160,9 @@ def _sdist(path: Path) -> Upload:
         filename=path.name,
         sha256=sha256_of(path),
         size=path.stat().st_size,
-        project=name,
-        variant=PLAIN_VARIANT,
-        naming="suffix",
+        project=canonicalize_name(entry.project) if entry else name,
+        variant=entry.variant if entry else PLAIN_VARIANT,
+        naming=entry.naming if entry else "suffix",
         requires_python=_requires_python(metadata),
     )
     return Upload(path, file)

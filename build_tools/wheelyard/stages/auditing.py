@@ -51,7 +51,7 @@ def check_family(outcomes: Sequence[Outcome], out: Path, emit: Emit) -> None:
             emit(Notice(text, is_warning=True))
 
 
-def expectations_of(job: Job, project: str) -> Expectations:
+def expectations_of(job: Job, project: str, supplied: dict[str, tuple[str, ...]]) -> Expectations:
     settings = job.settings
     return Expectations(
         project=project,
@@ -60,6 +60,7 @@ def expectations_of(job: Job, project: str) -> Expectations:
         gpu_archs=job.sdk.architectures if job.sdk else (),
         gpu_archs_are_default=not settings.gpu_archs,
         system_libraries=job.system_libraries,
+        supplied=supplied,
         vendor_requirements=settings.vendor_requirements,
         expect_files=tuple(map(job.expand, settings.expect_files)),
         waivers=tuple(replace(each, path=job.expand(each.path)) for each in settings.audit.waive),

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from wheelyard import atomic
+from wheelyard.audit.report import Report
 from wheelyard.cache import Cache
 from wheelyard.engines.interface import Assignment, Engine
 from wheelyard.errors import OutOfMemoryError, WheelyardError
@@ -21,6 +22,7 @@ from wheelyard.stages.job import Made, make
 from wheelyard.stages.locking import pins_for
 from wheelyard.stages.outcome import Outcome, Shipped
 from wheelyard.stages.scheduler import run_side_by_side
+from wheelyard.stages.sdists import make_sdist, sdist_jobs
 from wheelyard.task import Task
 from wheelyard.timestamp import source_date_epoch
 from wheelyard.toolchain.launcher import Limits, token_pools
@@ -53,7 +55,7 @@ def build(project: Project, jobs: list[Job], order: Order, emit: Emit) -> list[O
             emit(Notice(f"{text} at a time", is_warning=True))
     outcomes = [stage.outcomes[job.name] for job in jobs]
     auditing.check_family(outcomes, order.out, emit)
-    return outcomes
+    return outcomes + [stage.pack_sdist(job, limits) for job in sdist_jobs(jobs)]
 
 
 def _engine(job: Job) -> Engine:
@@ -70,7 +72,7 @@ class _Stage:
     def __init__(self, project: Project, jobs: list[Job], order: Order, emit: Emit) -> None:
         self._project, self._order, self._emit = project, order, emit
         self._engine = _engine(jobs[0])
-        self._pins = pins_for(project, jobs, emit, fresh=order.recompile)
+        self._pins = pins_for(project, [*jobs, *sdist_jobs(jobs)], emit, fresh=order.recompile)
         self._cache = Cache.open()
         self._leave_out = {order.out.resolve(), self._cache.root}
         self._files, self._git_state = project.source.state(self._leave_out)
@@ -91,6 +93,23 @@ class _Stage:
 
             run_side_by_side(self._chains(jobs), run_chain, at_once)
 
+    def pack_sdist(self, job: Job, limits: Limits) -> Outcome:
+        name, start = f"{job.variant}-sdist", time.monotonic()
+        result: Shipped | WheelyardError
+        try:
+            with (
+                self._cache.scratch() as pools,
+                token_pools(pools, limits),
+                self._cache.scratch() as scratch,
+            ):
+                file, entry = make_sdist(self._assign(job, name, scratch, limits, pools))
+                result = Shipped(
+                    manifest.publish_sdist(file, entry, self._order.out), Report(file.name)
+                )
+        except WheelyardError as error:
+            result = error
+        return Outcome(name, result, time.monotonic() - start)
+
     def ran_out_of_memory(self, job: Job) -> bool:
         return isinstance(self.outcomes[job.name].result, OutOfMemoryError)
 
@@ -108,18 +127,7 @@ class _Stage:
         result: Shipped | WheelyardError
         try:
             with self._cache.scratch() as scratch:
-                work = Assignment(
-                    project=self._project,
-                    job=job,
-                    pins=self._pins,
-                    scratch=scratch,
-                    leave_out=self._leave_out,
-                    limits=limits,
-                    pools=pools,
-                    recompile=self._order.recompile,
-                    cache=self._cache,
-                    task=Task(job.name, self._cache.new_log(job.name), self._emit),
-                )
+                work = self._assign(job, job.name, scratch, limits, pools)
                 made = self._shared(job) or make(work, self._engine, self._files, self._git_state)
                 result = self._publish(job, made)
         except WheelyardError as error:
@@ -127,6 +135,22 @@ class _Stage:
         finally:
             self._ended[job.name][1].set()
         self.outcomes[job.name] = Outcome(job.name, result, time.monotonic() - start)
+
+    def _assign(
+        self, job: Job, name: str, scratch: Path, limits: Limits, pools: Path
+    ) -> Assignment:
+        return Assignment(
+            project=self._project,
+            job=job,
+            pins=self._pins,
+            scratch=scratch,
+            leave_out=self._leave_out,
+            limits=limits,
+            pools=pools,
+            recompile=self._order.recompile,
+            cache=self._cache,
+            task=Task(name, self._cache.new_log(name), self._emit),
+        )
 
     def _shared(self, job: Job) -> Made | None:
         published = self._published[job.variant]

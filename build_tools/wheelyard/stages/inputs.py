@@ -17,7 +17,7 @@ from wheelyard.timestamp import source_date_epoch
 from wheelyard.toolchain.requests import requests_for
 
 # These keys choose jobs, or are read by later stages.
-_NO_INPUTS = ("python", "machines", "test", "ci", "index")
+_NO_INPUTS = ("python", "machines", "test", "ci", "index", "sdist")
 _LIBRARIES = ("auditwheel", "patchelf", "zlib-ng")
 _NAMED_FILES = 3
 
@@ -36,6 +36,7 @@ class Inputs(Struct, frozen=True):
             "the build number": job.naming.build_number,
             "the toolchain": [work.pins.environments[request] for request in requests_for(job)],
             "the build requirements": requirements,
+            "the requirements that follow the variant": job.siblings,
             "the environment": network_settings(),
             "SOURCE_DATE_EPOCH": source_date_epoch(),
             # As pairs, because the order of `environment` matters.

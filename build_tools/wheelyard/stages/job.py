@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from wheelyard.digests import sha256_of
 from wheelyard.engines.interface import Assignment, Built, Engine
@@ -11,7 +11,7 @@ from wheelyard.stages import auditing
 from wheelyard.stages.inputs import Inputs
 from wheelyard.stages.manifest import Entry
 from wheelyard.stages.results import Result, Results
-from wheelyard.uv import Uv
+from wheelyard.stages.supplied import supplied_libraries
 from wheelyard.wheel.filename import WheelName
 
 
@@ -56,7 +56,7 @@ def _late_changes(work: Assignment, result: Result, git_state: str) -> list[str]
     declared, used = work.requirements, result.requirements
     if declared and declared != used:
         asked = set(used.request.requirements) - set(declared.request.requirements)
-        if work.pins.extend(declared, asked, Uv(work.cache, work.task)) != used:
+        if work.extended(declared, asked) != used:
             changes.append("the build requirements")
     return changes
 
@@ -64,7 +64,7 @@ def _late_changes(work: Assignment, result: Result, git_state: str) -> list[str]
 def _finish(work: Assignment, built: Built) -> tuple[Path, Entry]:
     from wheelyard.finish import Order, finish
 
-    job = work.job
+    job, supplied = work.job, supplied_libraries(work, built)
     order = Order(
         naming=job.naming,
         sdk=job.sdk,
@@ -74,6 +74,8 @@ def _finish(work: Assignment, built: Built) -> tuple[Path, Entry]:
         strip=built.strip,
         threads=work.limits.host,
         requires=tuple(map(job.expand, job.settings.requires)),
+        siblings=job.siblings,
+        supplied=tuple(PurePath(path) for paths in supplied.values() for path in paths),
         vendor_requirements=job.settings.vendor_requirements,
         system_libraries=job.system_libraries,
         preload=tuple(map(job.expand, job.settings.preload)),
@@ -81,7 +83,9 @@ def _finish(work: Assignment, built: Built) -> tuple[Path, Entry]:
         package_versions=built.versions,
     )
     wheel = finish(built.wheel, order, work.scratch, work.task)
-    expected = auditing.expectations_of(job, WheelName.parse(built.wheel.name).distribution)
+    expected = auditing.expectations_of(
+        job, WheelName.parse(built.wheel.name).distribution, supplied
+    )
     return wheel, Entry(
         file=str(job.naming.folder / wheel.name),
         sha256=sha256_of(wheel),

@@ -11,7 +11,13 @@ from wheelyard.plan import Job
 from wheelyard.source import Project
 from wheelyard.stages.planning import plan_everywhere
 from wheelyard.task import Task
-from wheelyard.toolchain.build_requirements import BuildRequest, build_request, resolve
+from wheelyard.toolchain.build_requirements import (
+    BuildRequest,
+    BuildSolution,
+    build_request,
+    indexes_of,
+    resolve,
+)
 from wheelyard.toolchain.lock import Lock, Solution
 from wheelyard.toolchain.pins import Pins
 from wheelyard.toolchain.provider import Provider
@@ -88,8 +94,9 @@ def _requests(jobs: Iterable[Job]) -> dict[Request, Job]:
     return {request: job for job in jobs for request in requests_for(job)}
 
 
-def _build_requests(project: Project, jobs: Iterable[Job]) -> list[BuildRequest]:
-    return sorted({request for job in jobs if (request := build_request(project, job))})
+def _build_requests(project: Project, jobs: Iterable[Job]) -> dict[BuildRequest, Job]:
+    found = {request: job for job in jobs if (request := build_request(project, job))}
+    return {request: found[request] for request in sorted(found)}
 
 
 def _missing(project: Project, jobs: list[Job], lock: Lock) -> list[str]:
@@ -117,10 +124,13 @@ def _complete(
         environments[request] = solution
     locked = {each.request: each for each in lock.requirements}
     requirements = {}
-    for wanted in _build_requests(project, jobs):
+    for wanted, job in _build_requests(project, jobs).items():
         if wanted not in locked:
             with task.step(f"resolve {wanted.name}"):
-                requirements[wanted] = resolve(Uv(cache, task), wanted)
+                indexes = indexes_of(project, job)
+                pins = resolve(Uv(cache, task), wanted, indexes).wheels
+            lasting = (pin for pin in pins if pin.name not in indexes.local)
+            requirements[wanted] = BuildSolution(wanted, tuple(lasting))
         else:
             requirements[wanted] = locked[wanted]
     return Pins(environments, requirements, frozenset(locked))

@@ -1,6 +1,8 @@
 """The build manifest: all that the later stages need to know about a folder of wheels."""
 
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,10 +18,25 @@ NAME = "wheelyard-manifest.json"
 FORMAT = 1
 
 
-class Entry(Struct, frozen=True, kw_only=True, rename="kebab"):
+class Listed(Struct, frozen=True, kw_only=True, rename="kebab"):
     file: str
-    """The wheel's path under the manifest's folder."""
+    """The path under the manifest's folder."""
     sha256: str
+
+    def __post_init__(self) -> None:
+        path = PurePosixPath(self.file)
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(f"{self.file} lies outside the folder")
+
+
+class SdistEntry(Listed, frozen=True, kw_only=True):
+    project: str
+    """The name that all variants share."""
+    variant: str
+    naming: Literal["suffix", "local", "plain"]
+
+
+class Entry(Listed, frozen=True, kw_only=True):
     job: str
     python: str
     manylinux: str
@@ -27,11 +44,6 @@ class Entry(Struct, frozen=True, kw_only=True, rename="kebab"):
     expectations: Expectations
     audit: Report
     test: TestSettings
-
-    def __post_init__(self) -> None:
-        path = PurePosixPath(self.file)
-        if path.is_absolute() or ".." in path.parts:
-            raise ValueError(f"{self.file} lies outside the folder")
 
     @property
     def variant(self) -> str:
@@ -42,15 +54,24 @@ class _Versioned(Struct, frozen=True):
     format: int
 
 
-class Manifest(_Versioned, frozen=True):
+class Manifest(_Versioned, frozen=True, omit_defaults=True):
     wheels: tuple[Entry, ...]
+    sdists: tuple[SdistEntry, ...] = ()
 
 
 def read_manifest(folder: Path) -> tuple[Entry, ...]:
     """Empty where the folder has no manifest."""
+    return _read(folder).wheels
+
+
+def read_sdists(folder: Path) -> tuple[SdistEntry, ...]:
+    return _read(folder).sdists
+
+
+def _read(folder: Path) -> Manifest:
     file = folder / NAME
     if not file.is_file():
-        return ()
+        return Manifest(FORMAT, ())
     data = file.read_bytes()
     try:
         if (found := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
@@ -58,7 +79,7 @@ def read_manifest(folder: Path) -> tuple[Entry, ...]:
                 f"{file} has format {found}, and this wheelyard reads up to {FORMAT}",
                 fix="upgrade wheelyard",
             )
-        return msgspec.json.decode(data, type=Manifest).wheels
+        return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(
             f"{file} is damaged: {error}", fix="copy it again, or delete it and build again"
@@ -88,8 +109,24 @@ def publish(wheel: Path, entry: Entry, folder: Path) -> Path:
         ]
         if not (published.is_file() and sha256_of(published) == entry.sha256):
             atomic.copy_into(wheel, published.parent)
-        entries = [entry, *others]
-        manifest = Manifest(FORMAT, tuple(sorted(entries, key=lambda each: (each.file, each.job))))
-        with atomic.replacing(folder / NAME) as stream:
-            stream.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        _write(folder, [entry, *others], read_sdists(folder))
     return published
+
+
+def publish_sdist(sdist: Path, entry: SdistEntry, folder: Path) -> Path:
+    with atomic.locked(folder):
+        others = [each for each in read_sdists(folder) if each.file != entry.file]
+        published = atomic.copy_into(sdist, (folder / entry.file).parent)
+        _write(folder, read_manifest(folder), [entry, *others])
+    return published
+
+
+def _write(folder: Path, wheels: Iterable[Entry], sdists: Iterable[SdistEntry]) -> None:
+    present = (each for each in sdists if (folder / each.file).is_file())
+    manifest = Manifest(
+        FORMAT,
+        tuple(sorted(wheels, key=lambda each: (each.file, each.job))),
+        tuple(sorted(present, key=lambda each: each.file)),
+    )
+    with atomic.replacing(folder / NAME) as stream:
+        stream.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")

@@ -4,30 +4,33 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelyard.cache import digest
-from wheelyard.config.placeholders import sample
+from wheelyard.config.placeholders import fill, sample
 from wheelyard.errors import InputError
+from wheelyard.following import name_of, to_sibling
+from wheelyard.package_indexes import PackageIndexes
 from wheelyard.plan import Job
 from wheelyard.platforms import Python
 from wheelyard.source import Project
-from wheelyard.uv import Uv, WheelPin
+from wheelyard.uv import Uv, WheelPin, target_options
 
 
-class BuildRequest(Struct, frozen=True, order=True):
+class BuildRequest(Struct, frozen=True, order=True, omit_defaults=True):
     python: str
     machine: str
     requirements: tuple[str, ...]
+    indexes: tuple[str, ...] = ()
+    """Each package that comes from a URL of its own, with that URL."""
 
     @property
     def name(self) -> str:
         return f"the build requirements for Python {self.python}"
 
     def plus(self, requirements: Iterable[str]) -> "BuildRequest":
-        return BuildRequest(
-            self.python, self.machine, (*sorted({*self.requirements, *requirements}),)
-        )
+        return replace(self, requirements=(*sorted({*self.requirements, *requirements}),))
 
 
 class BuildSolution(Struct, frozen=True):
@@ -43,47 +46,64 @@ class BuildSolution(Struct, frozen=True):
 
 
 def declared_requirements(project: Project, job: Job) -> list[str]:
-    return [*project.build_requires, *job.settings.build_requires]
+    """With the placeholders of folders still in them."""
+    own = (to_sibling(each, job.siblings) for each in project.build_requires)
+    added = (fill(each, {"variant": job.variant}) for each in job.settings.build_requires)
+    return list(dict.fromkeys([*own, *added]))
+
+
+def indexes_of(project: Project, job: Job) -> PackageIndexes:
+    written, machine = job.settings.package_indexes, job.platform.machine
+    return PackageIndexes.of(written, project.config_folder, job.variant, job.python, machine)
 
 
 def build_request(project: Project, job: Job) -> BuildRequest | None:
-    """None where a requirement names a URL or a folder, so that it cannot be pinned."""
-    requirements = declared_requirements(project, job)
+    """What a lock can pin: not a package from a local folder, which may be rebuilt at any time.
+
+    None where a requirement names a URL or a folder, so that nothing can be pinned.
+    """
+    requirements, indexes = declared_requirements(project, job), indexes_of(project, job)
     if not all(map(_by_name, requirements)):
         return None
-    expanded = [*project.build_requires, *map(job.expand, job.settings.build_requires)]
-    return BuildRequest(str(job.python), job.platform.machine, ()).plus(expanded)
+    request = BuildRequest(str(job.python), job.platform.machine, (), indexes.public)
+    return request.plus(each for each in requirements if name_of(each) not in indexes.local)
 
 
-def resolve(uv: Uv, request: BuildRequest, keep: Iterable[WheelPin] = ()) -> BuildSolution:
+def resolve(
+    uv: Uv, request: BuildRequest, indexes: PackageIndexes, keep: Iterable[WheelPin] = ()
+) -> BuildSolution:
     """It needs no interpreter of that Python, and does not depend on this machine."""
     python = Python.parse(request.python)
     wanted = [*request.requirements, *(f"{pin.name}=={pin.version}" for pin in keep)]
-    version = ("--python-version", python.version)
     if not wanted:
-        pins = []
-    elif python.free_threaded:
-        # uv cannot be told of a free-threaded ABI, so it lists every platform's files.
-        markers = {
-            "python_version": python.version,
-            "python_full_version": f"{python.version}.0",
-            "platform_machine": request.machine,
-        }
-        pins = uv.resolve(wanted, *version, "--universal", markers=markers)
-    else:
-        platform = f"{request.machine}-manylinux_2_28"
-        pins = uv.resolve(wanted, *version, "--python-platform", platform)
-    return BuildSolution(request, tuple(pins))
+        return BuildSolution(request, ())
+    markers = {
+        "python_version": python.version,
+        "python_full_version": f"{python.version}.0",
+        "platform_machine": request.machine,
+    }
+    found, options = indexes.find_all(uv, wanted), target_options(python, request.machine)
+    pins = indexes.confine(uv, found).resolve(
+        wanted, *options, markers=markers if python.free_threaded else None
+    )
+    return BuildSolution(request, (*(found[p.name].pin if p.name in found else p for p in pins),))
 
 
-def environment(uv: Uv, python: Path, pins: tuple[WheelPin, ...], env: dict[str, str]) -> Path:
+def environment(
+    uv: Uv, python: Path, pins: tuple[WheelPin, ...], indexes: PackageIndexes, env: dict[str, str]
+) -> Path:
     """A venv with exactly `pins`, made once. `env` is for those that must be compiled."""
 
     def fill(venv: Path) -> None:
         uv.run("venv", "--no-project", "--allow-existing", "--python", python / "bin/python", venv)
         if pins:
             options = ("--no-deps", "--require-hashes", "--python", venv / "bin/python")
-            uv.install(pins, *options, env=env)
+            own = {
+                pin.name: f"{indexes.locate(uv, pin)} --hash=sha256:{pin.sha256[0]}"
+                for pin in pins
+                if pin.name in indexes.places
+            }
+            uv.install([own.get(pin.name, pin) for pin in pins], *options, env=env)
 
     return uv.cache.entry("venvs", digest(python.name, pins), fill)
 

@@ -9,6 +9,7 @@ from string import Template
 
 from wheelyard.accelerators import SdkLayout
 from wheelyard.accelerators.installed import layout_of
+from wheelyard.config.placeholders import fill
 from wheelyard.plan import Job
 from wheelyard.shims import Shim
 from wheelyard.timestamp import source_date_epoch
@@ -148,6 +149,10 @@ class Workspace:
 
     def expand(self, text: str, project: Path) -> str:
         return self.job.expand(text, project=project, toolchain=self.prefix)
+
+    def fill(self, requirement: str, project: Path) -> str:
+        """A project's own requirement may hold braces that are not wheelyard's."""
+        return fill(requirement, {"project": str(project), "toolchain": str(self.prefix)})
 
     @property
     def _toolchain_file(self) -> Path:

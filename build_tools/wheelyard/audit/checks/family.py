@@ -11,7 +11,7 @@ from packaging.version import Version
 from wheelyard import accelerators
 from wheelyard.audit.check import Problem, check
 from wheelyard.audit.distribution import Distribution
-from wheelyard.naming import PLAIN_VARIANT, split_variant
+from wheelyard.naming import PLAIN_VARIANT, Naming, split_variant
 
 _FIX = "build every variant from the same source"
 
@@ -78,14 +78,27 @@ def requirements(pair: Siblings) -> Iterator[Problem]:
         keys = set(theirs)
     else:
         keys = ours.keys() & theirs.keys()
+    following = _following(pair.wheel) | _following(pair.reference)
     for key in sorted(keys):
-        if ours.get(key) != theirs.get(key):
+        if ours.get(key) != theirs.get(key) and key[0].partition("[")[0] not in following:
             name, marker = key
             said = [
                 f"`{name}{each[key]}{marker}`" if key in each else f"none on {name}"
                 for each in (ours, theirs)
             ]
             yield pair.differ("as a requirement", *said)
+
+
+def _following(wheel: Distribution) -> set[str]:
+    """The packages of which the wheel requires its own variant, under each name."""
+    variant = wheel.expected.variant
+    suffix, local = Naming(variant, "suffix").mark, Naming(variant, "local").mark
+    found: set[str] = set()
+    for each in wheel.requirements if suffix else ():
+        name = canonicalize_name(each.name)
+        if name.endswith(suffix) or local in str(each.specifier):
+            found |= {name, name.removesuffix(suffix)}
+    return found
 
 
 def _common(wheel: Distribution) -> dict[tuple[str, str], SpecifierSet]:

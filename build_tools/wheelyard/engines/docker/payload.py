@@ -2,13 +2,14 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomlkit
 import whichprovides
 
-from wheelyard import accelerators
+from wheelyard import accelerators, atomic
 from wheelyard.engines.docker import objects
 from wheelyard.engines.docker.settings import certificates
 from wheelyard.engines.interface import Assignment
@@ -17,6 +18,7 @@ from wheelyard.generate import images
 from wheelyard.source.copy import Copy
 from wheelyard.source.git import stand_alone
 from wheelyard.source.project import DEFAULT_BUILD_SYSTEM
+from wheelyard.toolchain.build_requirements import declared_requirements
 from wheelyard.toolchain.cxx_runtime import system_runtime
 from wheelyard.toolchain.requests import prefix_request
 from wheelyard.toolchain.workspace import Toolchain, Workspace
@@ -28,6 +30,7 @@ CERTIFICATES = ROOT / "ca-bundle.pem"
 COLLECT = ROOT / "collect" / "collect.py"
 REQUEST = COLLECT.with_name("request.json")
 _CCACHE = ROOT / "ccache"
+_WHEELS = ROOT / "wheels"
 # cibuildwheel copies all of /output out.
 LIBRARIES = Path("/output/libraries")
 OBJECTS = Path("/output/ccache")
@@ -52,8 +55,11 @@ class Payload:
         cache = work.compiler_cache(copy, tools=images.TOOLS, folder=_CCACHE, base=ROOT, also=image)
         workspace.create(folder, None, cache)
         payload = cls(folder, workspace, ROOT / copy.path.relative_to(folder), copy)
-        added = [workspace.expand(each, payload.project) for each in job.settings.build_requires]
-        _add_build_requirements(copy.path / "pyproject.toml", [*added, *_pinned(work)])
+        declared = [
+            workspace.fill(e, payload.project) for e in declared_requirements(work.project, job)
+        ]
+        requirements = [*declared, *_pinned(work), *payload._add_indexed(work, declared)]
+        _set_build_requirements(copy.path / "pyproject.toml", requirements)
         if job.settings.cxx_runtime == "system" and job.recipe == "locked":
             compilers = work.install(prefix_request(job))
             runtime = system_runtime(work.cache, compilers, job.platform, work.task)
@@ -65,6 +71,21 @@ class Payload:
 
     def local(self, path: Path) -> Path:
         return self.folder / path.relative_to(ROOT)
+
+    def _add_indexed(self, work: Assignment, declared: list[str]) -> Iterator[str]:
+        """Name by its file each package that has an index of its own. A local one is copied in."""
+        indexes = work.indexes
+        if work.requirements:
+            pins = (pin for pin in work.requirements.wheels if pin.name in indexes.places)
+            wheels = [indexes.locate(work.uv, pin) for pin in pins]
+        else:
+            wheels = list(indexes.find_all(work.uv, declared).values())
+        for wheel in wheels:
+            if isinstance(wheel.place, Path):
+                atomic.copy_into(wheel.place, self.local(_WHEELS))
+                yield str(replace(wheel, place=_WHEELS / wheel.place.name))
+            else:
+                yield str(wheel)
 
     def _add_collector(self) -> None:
         job, folder = self.workspace.job, self.local(COLLECT.parent)
@@ -104,9 +125,9 @@ def _pinned(work: Assignment) -> list[str]:
     return [f"{pin.name}=={pin.version}" for pin in pins if not (pin.native and is_old)]
 
 
-def _add_build_requirements(pyproject: Path, requirements: list[str]) -> None:
+def _set_build_requirements(pyproject: Path, requirements: list[str]) -> None:
     """cibuildwheel isolates the build, so the copy's own table is the only way in."""
     document = tomlkit.parse(pyproject.read_bytes() if pyproject.exists() else "")
     table = document.setdefault("build-system", DEFAULT_BUILD_SYSTEM)
-    table["requires"] = [*table.get("requires", []), *requirements]
+    table["requires"] = requirements
     pyproject.write_text(tomlkit.dumps(document), encoding="utf-8")

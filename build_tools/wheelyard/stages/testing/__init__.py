@@ -1,7 +1,7 @@
 """The test stage: prove built wheels on a machine that has only them and the project's tests."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Order:
     variants: Sequence[str]
     require_device: bool
     junit: Path
+    package_indexes: Mapping[str, str] = field(default_factory=dict)
 
 
 def test_wheels(order: Order, emit: Emit) -> list[Verdict]:
@@ -39,7 +40,9 @@ def test_wheels(order: Order, emit: Emit) -> list[Verdict]:
     with cache.scratch() as unpacked:
         source = order.source.resolve()
         project = source if source.is_dir() else Sdist(source).copy(unpacked / "sdist", ()).path
-        subjects = find_subjects(project, order.config_file, order.wheels, order.variants, emit)
+        subjects = find_subjects(
+            project, order.config_file, order.wheels, order.variants, order.package_indexes, emit
+        )
         atomic.check_writable(order.junit.parent, "--junit")
         for subject in subjects:
             task = Task(subject.entry.job, cache.new_log(f"test-{subject.entry.job}"), emit)

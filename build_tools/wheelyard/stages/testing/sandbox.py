@@ -9,7 +9,9 @@ from pathlib import Path
 
 from wheelyard import accelerators
 from wheelyard.accelerators import devices
+from wheelyard.audit.distribution import Distribution
 from wheelyard.cache import Cache
+from wheelyard.config.placeholders import expand
 from wheelyard.errors import BuildError
 from wheelyard.host_programs import link_host_programs
 from wheelyard.platforms import CONDA_SUBDIRS, Platform, Python
@@ -19,6 +21,7 @@ from wheelyard.task import Task
 from wheelyard.toolchain.provider import Provider
 from wheelyard.toolchain.requests import Request, portable_request, python_spec
 from wheelyard.uv import Uv
+from wheelyard.wheel.archive import open_wheel
 
 # Variables through which a compiler, an SDK, another Python or a source tree could be found.
 _REMOVED = re.compile(
@@ -59,9 +62,17 @@ class Sandbox:
     def platform(self) -> Platform:
         return Platform(self.subject.entry.manylinux, self.subject.entry.machine)
 
-    @property
+    @cached_property
     def uv(self) -> Uv:
-        return Uv(self.supplies.cache, self.task)
+        """It takes each package of `package-indexes` from there."""
+        uv, subject = Uv(self.supplies.cache, self.task), self.subject
+        with open_wheel(subject.wheel) as archive:
+            required = Distribution.read(subject.wheel, archive, None).required
+        wanted = [
+            *map(str, required),
+            *(expand(e, subject.placeholders) for e in subject.settings.requires),
+        ]
+        return subject.indexes.confine(uv, subject.indexes.find_all(uv, wanted))
 
     @cached_property
     def python_prefix(self) -> Path:

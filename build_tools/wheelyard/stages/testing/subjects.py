@@ -1,15 +1,19 @@
 """Which wheels to test, and with which settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from wheelyard.config import Config, Settings
 from wheelyard.config.model import Quarantine, TestSettings
 from wheelyard.errors import InputError, choose_from
 from wheelyard.events import Emit, Notice
+from wheelyard.following import follow
+from wheelyard.package_indexes import PackageIndexes
 from wheelyard.patterns import matches
-from wheelyard.platforms import this_machine
+from wheelyard.platforms import Python, this_machine
 from wheelyard.source.project import find_config
 from wheelyard.stages import manifest
 from wheelyard.stages.manifest import Entry
@@ -23,6 +27,7 @@ class Subject:
     settings: TestSettings
     channels: tuple[str, ...]
     config_folder: Path
+    indexes: PackageIndexes
 
     @property
     def placeholders(self) -> dict[str, str]:
@@ -38,7 +43,12 @@ class Subject:
 
 
 def find_subjects(
-    project: Path, config_file: Path | None, wheels: Path, variants: Sequence[str], emit: Emit
+    project: Path,
+    config_file: Path | None,
+    wheels: Path,
+    variants: Sequence[str],
+    package_indexes: Mapping[str, str],
+    emit: Emit,
 ) -> list[Subject]:
     """The manifest has the settings of build time. A `test` table that is at hand wins."""
     config = find_config(project, config_file)
@@ -46,9 +56,23 @@ def find_subjects(
     subjects = []
     for entry in _select(wheels, variants, emit):
         own = _settings_of(entry.variant, config) or Settings()
+        written = {**own.package_indexes, **package_indexes}
+        own = follow(entry.variant, replace(own, package_indexes=written))
+        python = Python.parse(entry.python)
+        indexes = PackageIndexes.of(
+            own.package_indexes, folder, entry.variant, python, entry.machine
+        )
         settings = entry.test if own.test == TestSettings() else own.test
         subjects.append(
-            Subject(entry, wheels.resolve() / entry.file, project, settings, own.channels, folder)
+            Subject(
+                entry,
+                wheels.resolve() / entry.file,
+                project,
+                settings,
+                own.channels,
+                folder,
+                indexes,
+            )
         )
     return subjects
 

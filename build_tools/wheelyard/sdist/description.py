@@ -1,0 +1,87 @@
+"""What a variant's sdist says of itself: to its backend, and to installers."""
+
+import re
+from typing import Any
+
+import tomlkit
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from wheelyard.config import parse_toml
+from wheelyard.errors import BuildError
+from wheelyard.plan import Job
+from wheelyard.sdist.inside import wheelyard_backend as backend
+from wheelyard.source import Project
+from wheelyard.source.project import DEFAULT_BUILD_SYSTEM
+from wheelyard.source.sdist import Sdist
+from wheelyard.toolchain.build_requirements import declared_requirements
+from wheelyard.wheel.metadata import Headers
+
+_FIELDS = (
+    *("authors", "classifiers", "dependencies", "description", "entry-points", "gui-scripts"),
+    *("keywords", "license", "maintainers", "optional-dependencies", "readme", "requires-python"),
+    *("scripts", "urls"),
+)
+
+
+def describe(inner: Sdist, job: Job) -> backend.Table:
+    def expand(text: str) -> str:
+        return job.expand(text, project=backend.PROJECT)
+
+    plain, release = identity_of(inner)
+    name, version = job.naming.distribution(plain), job.naming.version(release)
+    system = _pyproject(inner).get("build-system", {})
+    requires = list(map(job.expand, job.settings.requires))
+    return {
+        "name": name,
+        "version": str(version),
+        "stem": f"{canonicalize_name(name).replace('-', '_')}-{version}",
+        # With its own name, since an extra may refer to the project itself.
+        "siblings": {**job.siblings, canonicalize_name(plain): name},
+        "requires": requires,
+        "extras": sorted({extra for each in requires for extra in _extras(each)}),
+        "backend": system.get("build-backend", DEFAULT_BUILD_SYSTEM["build-backend"]),
+        "backend-path": system.get("backend-path", []),
+        "config-settings": {
+            key: expand(value) if isinstance(value, str) else list(map(expand, value))
+            for key, value in job.settings.config_settings.items()
+        },
+        "environment": {key: expand(value) for key, value in job.settings.environment.items()},
+    }
+
+
+def identity_of(sdist: Sdist) -> tuple[str, Version]:
+    headers = Headers(sdist.read("PKG-INFO") or b"")
+    try:
+        return headers.get_all("Name")[0], Version(headers.get("Version") or "")
+    except (IndexError, InvalidVersion) as error:
+        raise BuildError(
+            f"the backend's {sdist.path.name} has no PKG-INFO with a name and a version",
+            fix="mend the backend, or remove `sdist = true`",
+        ) from error
+
+
+def outer_pyproject(inner: Sdist, pkg_info: bytes, project: Project, job: Job) -> str:
+    headers, own = Headers(pkg_info), _pyproject(inner).get("project")
+    keys = ("name", "version", "requires-python")
+    table: dict[str, Any] = {key: value for key in keys if (value := headers.get(key))}
+    # Installers trust this list, so it is left out where only a build can complete it.
+    if own and "dependencies" not in own.get("dynamic", ()):
+        requirements = headers.get_all("Requires-Dist")
+        table["dependencies"] = [each for each in requirements if not _extras(each)]
+    table["dynamic"] = [field for field in _FIELDS if field not in table]
+    system = {
+        "requires": declared_requirements(project, job),
+        "build-backend": backend.__name__.rpartition(".")[2],
+        "backend-path": ["."],
+    }
+    return tomlkit.dumps({"build-system": system, "project": table})
+
+
+def _pyproject(sdist: Sdist) -> dict[str, Any]:
+    return parse_toml(sdist.read("pyproject.toml") or b"", f"{sdist.path.name}: pyproject.toml")
+
+
+def _extras(requirement: str) -> list[str]:
+    return re.findall(r'extra == "([^"]+)"', str(Requirement(requirement).marker))

@@ -1,0 +1,1 @@
+"""Code that ships in a variant's sdist, and runs without wheelyard."""
