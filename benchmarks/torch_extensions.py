@@ -51,7 +51,13 @@ def zeroing(count: int, size: int) -> Contenders:
     def foreach() -> None:
         torch._foreach_zero_([grad for each in parameters if (grad := each.grad) is not None])
 
-    return {"spokert": lambda: zero_grad(parameters), "Python loop": loop, "foreach": foreach}
+    module = torch.nn.ParameterList(parameters)
+    return {
+        "spokert": lambda: zero_grad(parameters),
+        "Python loop": loop,
+        "foreach": foreach,
+        "`Module.zero_grad`": lambda: module.zero_grad(set_to_none=False),
+    }
 
 
 def medians(contenders: Contenders, rounds: int) -> dict[str, float]:
@@ -76,11 +82,11 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(options.threads)
     print(f"torch {torch.__version__}, {vars(options)}\n")
-    print("| Function | spokert | Python loop | foreach |\n|---|---|---|---|")
+    print("| Function | By | ms | Times spokert's |\n|---|---|---|---|")
     for name, prepare in (("unscale_grads", unscaling), ("zero_grad", zeroing)):
-        ours, *others = medians(prepare(options.tensors, options.size), options.rounds).values()
-        cells = " | ".join(f"{each * 1e3:.2f} ms ({each / ours:.1f}x)" for each in others)
-        print(f"| `{name}` | {ours * 1e3:.3f} ms | {cells} |")
+        times = medians(prepare(options.tensors, options.size), options.rounds)
+        for by, seconds in times.items():
+            print(f"| `{name}` | {by} | {seconds * 1e3:.2f} | {seconds / times['spokert']:.1f} |")
 
 
 if __name__ == "__main__":
