@@ -22,15 +22,8 @@ from peer import Cibuildwheel, download, run
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.11", "3.12", "3.13")
-ROUNDS = 3
 CHANGED_FILE = "csrc/providers/cpu/gemm.cpp"
 WHEELYARD = (sys.executable, "-m", "wheelyard")
-
-
-def medians(*actions: Callable[[], float]) -> list[float]:
-    """The actions take turns, so that a slow spell of the machine falls on all of them."""
-    rounds = [[action() for action in actions] for _ in range(ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def timed(*command: str | Path, **env: str) -> float:
@@ -45,8 +38,8 @@ def row(work: str, ours: float, theirs: float | None = None) -> str:
 
 
 class Bench:
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
-        self.folder, self.stack = folder, stack
+    def __init__(self, folder: Path, stack: ExitStack, rounds: int) -> None:
+        self.folder, self.stack, self.rounds = folder, stack, rounds
         self.cache = folder / "cache"
         self.out = folder / "out"
         os.environ["WHEELYARD_CACHE"] = str(self.cache)
@@ -58,6 +51,11 @@ class Bench:
     @cached_property
     def spokert(self) -> Path:
         return shutil.copytree(REPOSITORY / "runtime", self.folder / "spokert")
+
+    def medians(self, *actions: Callable[[], float]) -> list[float]:
+        """The actions take turns, so that a slow spell of the machine falls on all of them."""
+        rounds = [[action() for action in actions] for _ in range(self.rounds)]
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
     def build(self, source: Path, *, forget: Sequence[str] = (), pythons: int = 3) -> float:
         for name in forget:
@@ -77,7 +75,7 @@ class Bench:
                 file.write(f"int edit_{time.time_ns()}() {{ return 1; }}\n")
             return self.build(source)
 
-        cold, edit, same, theirs = medians(
+        cold, edit, same, theirs = self.medians(
             lambda: self.cold(source),
             changed,
             lambda: self.build(source),
@@ -89,7 +87,7 @@ class Bench:
 
     def part_overhead(self) -> Iterator[str]:
         self.cold(self.spokert, 1)
-        cold, rest = medians(
+        cold, rest = self.medians(
             lambda: self.cold(self.spokert, 1),
             lambda: self.build(self.spokert, forget=["results"], pythons=1),
         )
@@ -102,7 +100,7 @@ class Bench:
             self.peer,
         )
         self.cold(sdist)
-        ours, theirs = medians(lambda: self.cold(sdist), lambda: timed(*peer.command(sdist)))
+        ours, theirs = self.medians(lambda: self.cold(sdist), lambda: timed(*peer.command(sdist)))
         yield row("kiwisolver, three Pythons, empty compiler cache", ours, theirs)
 
     def part_repair(self) -> Iterator[str]:
@@ -111,7 +109,7 @@ class Bench:
         wheel = download("cupy-cuda12x==14.3.0", self.folder)
         outs = self.folder / "ours", self.folder / "theirs"
         auditwheel = (sys.executable, "-m", "auditwheel", "repair", wheel, "-w", outs[1])
-        ours, theirs = medians(
+        ours, theirs = self.medians(
             lambda: timed(*WHEELYARD, "repair", wheel, "--out", outs[0]),
             lambda: timed(*auditwheel, *(f"--exclude={each}" for each in never_bundled())),
         )
@@ -125,7 +123,7 @@ class Bench:
         )
         table = "[tool.wheelyard]\npython = '3.10 3.11 3.12 3.13 3.14'\n[tool.wheelyard.variants]\n"
         (self.folder / "pyproject.toml").write_text(table + variants)
-        usage, plan = medians(
+        usage, plan = self.medians(
             lambda: timed(*WHEELYARD, "--help"), lambda: timed(*WHEELYARD, "plan", self.folder)
         )
         yield row("`--help`", usage)
@@ -143,7 +141,7 @@ class Bench:
                 )
                 archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any")
             command = (*WHEELYARD, "repair", wheel, "--out", self.out)
-            (seconds,) = medians(lambda command=command: timed(*command))
+            (seconds,) = self.medians(lambda command=command: timed(*command))
             yield row(f"`repair` of a wheel with {count:,} files", seconds)
 
     def part_bytes(self) -> Iterator[str]:
@@ -165,13 +163,15 @@ def main() -> None:
     parts = [name.removeprefix("part_") for name in vars(Bench) if name.startswith("part_")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    chosen = parser.parse_args().parts or parts
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time each action")
+    arguments = parser.parse_args()
+    chosen = arguments.parts or parts
     if unknown := set(chosen) - set(parts):
         parser.error(f"there is no part {', '.join(unknown)}")
     # An installed program has its bytecode, and neither side should pay for compiling it.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        bench = Bench(Path(folder), stack)
+        bench = Bench(Path(folder), stack, arguments.rounds)
         print("| Work | wheelyard | Peer | Speed-up |\n|---|---|---|---|", flush=True)
         for part in chosen:
             for line in getattr(bench, f"part_{part}")():
