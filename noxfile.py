@@ -140,6 +140,16 @@ def conformance(session: nox.Session) -> None:
 
 
 @nox.session
+def fakelowp(session: nox.Session) -> None:
+    """Compare FakeLowP with the library that SPOKERT_BACKEND_LIB names, or with the tests' own."""
+    install_runtime(session)
+    library = os.environ.get("SPOKERT_BACKEND_LIB")
+    env = {"SPOKERT_BACKEND_LIB": library and str(Path(session.invoked_from, library))}
+    suite = "tests/spokert/test_fakelowp_backend.py"
+    session.run("pytest", suite, "--hypothesis-show-statistics", *session.posargs, env=env)
+
+
+@nox.session
 def test_models(session: nox.Session) -> None:
     """Compare whole networks with onnxruntime. The first run downloads and exports them."""
     install_runtime(session)

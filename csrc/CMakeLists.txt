@@ -37,6 +37,7 @@ target_include_directories(spokert_sdk PUBLIC . include)
 target_link_libraries(spokert_sdk PUBLIC Threads::Threads)
 
 add_subdirectory(providers/cpu)
+add_subdirectory(providers/fakelowp)
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
 add_library(spokert SHARED ${core_sources})

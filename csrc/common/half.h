@@ -1,4 +1,4 @@
-// Between float32 and the bits of a float16. Both functions can be vectorised.
+// Between wider numbers and the bits of a float16. These functions can be vectorised.
 #pragma once
 
 #include <cmath>
@@ -35,14 +35,22 @@ inline float widen_half(uint32_t bits) {
 
 inline uint16_t narrow_to_half(float x) {
   using namespace half;
-  const int32_t size = bits_as<int32_t>(std::fabs(x));
+  // Not by fabs, which a compiler drops after a square, though that may be a negative NaN.
+  const int32_t size = bits_as<int32_t>(x) & INT32_MAX;
   // The last bit of 0.5 is worth as much as a subnormal float16's, so the addition does the
   // rounding.
-  const int32_t subnormal = bits_as<int32_t>(std::fabs(x) + 0.5f) - bits_as<int32_t>(0.5f);
+  const int32_t subnormal = bits_as<int32_t>(bits_as<float>(size) + 0.5f) - bits_as<int32_t>(0.5f);
   const int32_t normal = (size - kRebias + 0xfff + (size >> kExtraBits & 1)) >> kExtraBits;
   const int32_t finite = size < kSmallestNormalHalf ? subnormal : normal;
   const int32_t magnitude = size > kInfinity ? 0x7e00 : size >= kBeyondHalf ? 0x7c00 : finite;
   return static_cast<uint16_t>(magnitude | (bits_as<uint32_t>(x) >> 16 & 0x8000));
+}
+
+// Rounding to float32 first could make a tie where there was none, unless it rounds to odd.
+inline uint16_t narrow_double_to_half(double x) {
+  const auto nearest = static_cast<float>(x);
+  const uint32_t truncated = bits_as<uint32_t>(nearest) - (std::fabs(nearest) > std::fabs(x));
+  return narrow_to_half(bits_as<float>(truncated | (nearest != x)));
 }
 
 }  // namespace spokert

@@ -64,7 +64,7 @@ def test_it_has_its_own_providers_and_each_works_or_names_what_it_lacks(
     print(report)
     states = dict(re.findall(r"^(\w+)ExecutionProvider: (?!not in this wheel)(.*)", report, re.M))
     assert report.split()[0] == distribution
-    assert list(states) == [*PROVIDERS[variant], "CPU", "Reference"]
+    assert list(states) == [*PROVIDERS[variant], "CPU", "FakeLowP", "Reference"]
     for name, state in states.items():
         is_excused = name in LACKS and re.match(f"cannot start: .*({LACKS[name]})", state)
         assert state == "works" or is_excused, f"{name}: {state}"

@@ -10,6 +10,7 @@ import spokert
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+FAKELOWP = "FakeLowPExecutionProvider"
 REFERENCE = "ReferenceExecutionProvider"
 
 

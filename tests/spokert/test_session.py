@@ -8,7 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import CPU, REFERENCE, assert_close, network, one_node, parse, random, reference
+from models import (
+    CPU,
+    FAKELOWP,
+    REFERENCE,
+    assert_close,
+    network,
+    one_node,
+    parse,
+    random,
+    reference,
+)
 
 import spokert
 from spokert import InferenceSession, InvalidArgumentError, NodeArg, SessionOptions
@@ -26,7 +36,7 @@ def test_describes_itself():
     assert session.get_inputs() == [NodeArg("x", "tensor(float)", ["batch", 12])]
     assert session.get_outputs() == [NodeArg("y", "tensor(float)", ["batch", 5])]
     assert session.get_providers() == [CPU, REFERENCE]
-    assert spokert.get_available_providers()[-2:] == [CPU, REFERENCE]
+    assert spokert.get_available_providers()[-3:] == [CPU, FAKELOWP, REFERENCE]
     assert spokert.__version__ == "0.1.0"
 
 

@@ -15,11 +15,11 @@ NATIVE = Path(__file__).with_name("native")
 
 
 def compile_cxx(output: Path, *arguments: str | Path) -> Path:
-    compiler = _compiler()
-    if not shutil.which(compiler[0]):
-        pytest.skip("there is no C++ compiler, as in the test stage")
-    subprocess.run([*compiler, "-std=c++17", *arguments, "-o", output], check=True)
-    return output
+    return _compile(output, "-std=c++17", *arguments)
+
+
+def compile_c(output: Path, *arguments: str | Path) -> Path:
+    return _compile(output, "-x", "c", "-std=c11", *arguments)
 
 
 def compile_library(output: Path, *arguments: str | Path) -> Path:
@@ -34,6 +34,14 @@ def build_with_cmake(project: Path, folder: Path, *options: str) -> Path:
     subprocess.run(["cmake", "-S", project, "-B", folder, *generator, *options], check=True)
     subprocess.run(["cmake", "--build", folder], check=True)
     return folder / project.name
+
+
+def _compile(output: Path, *arguments: str | Path) -> Path:
+    compiler = _compiler()
+    if not shutil.which(compiler[0]):
+        pytest.skip("there is no C++ compiler, as in the test stage")
+    subprocess.run([*compiler, *arguments, "-o", output], check=True)
+    return output
 
 
 def _compiler() -> list[str]:

@@ -10,13 +10,7 @@ namespace spokert::cpu {
 namespace {
 
 Half narrow(float x) { return Half{narrow_to_half(x)}; }
-
-// Rounding to float32 first could make a tie where there was none, unless it rounds to odd.
-Half narrow(double x) {
-  const auto nearest = static_cast<float>(x);
-  const uint32_t truncated = bits_as<uint32_t>(nearest) - (std::fabs(nearest) > std::fabs(x));
-  return narrow(bits_as<float>(truncated | (nearest != x)));
-}
+Half narrow(double x) { return Half{narrow_double_to_half(x)}; }
 
 template <typename To, typename From>
 To saturate(From x) {

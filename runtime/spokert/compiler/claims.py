@@ -16,7 +16,7 @@ def claim(graph: Graph, providers: Sequence[Provider]) -> Graph:
     for position, provider in enumerate(providers):
         if not isinstance(provider, ClaimingProvider):
             continue
-        graph = _simplified(graph)
+        graph = _simplified(graph, providers)
         chosen = _partitions(graph, providers[:position], provider, providers[position + 1 :])
         claimed = {
             node.writes: replace(node, claim=(provider.name, index))
@@ -27,10 +27,11 @@ def claim(graph: Graph, providers: Sequence[Provider]) -> Graph:
     return graph
 
 
-def _simplified(graph: Graph) -> Graph:
+def _simplified(graph: Graph, providers: Sequence[Provider]) -> Graph:
     """The provider must see the constants that it will be given: its answer depends on them."""
     builder = Builder(drop_unused(graph))
-    return drop_unused(builder.finish(tuple(Simplifier(builder).run(builder.graph.nodes))))
+    nodes = tuple(Simplifier(builder, providers).run(builder.graph.nodes))
+    return drop_unused(builder.finish(nodes))
 
 
 def _partitions(

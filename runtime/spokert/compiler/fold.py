@@ -1,5 +1,6 @@
 """Computes nodes whose inputs are constant, with the kernels that would have run them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from spokert import _native
 from spokert.compiler.graph import Graph, Node, subgraphs
 from spokert.compiler.lower import lower
 from spokert.compiler.memory import evict
-from spokert.compiler.partition import Partition
+from spokert.compiler.partition import Partition, stays_as_written
 from spokert.compiler.passes import is_pure
 from spokert.compiler.plan import write_plan
 from spokert.compiler.rearrange import REARRANGEMENTS, rearrange
@@ -16,6 +17,7 @@ from spokert.compiler.shapes import static_size
 from spokert.compiler.tensors import read_attribute, read_tensor
 from spokert.errors import InvalidModelError, SpokertError
 from spokert.providers.native import NativeProvider
+from spokert.providers.protocol import Provider
 from spokert.values import Array, from_native, tagged
 
 # In elements: how much larger than its inputs a result may be, and a weight.
@@ -26,8 +28,9 @@ _PREPARES_WEIGHTS = {"Cast", "DequantizeLinear", "Identity", "Mul", *REARRANGEME
 
 
 class Folder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, providers: Sequence[Provider]) -> None:
         self._graph = graph
+        self._providers = providers
         self._weights = _find_weights(graph)
         self._cpu = NativeProvider(_native.Provider.cpu(), {"intra_op_num_threads": 1})
 
@@ -52,6 +55,8 @@ class Folder:
             result = rearrange(node, [self._graph.constant(name) for name in node.proto.input])
         elif node.operator == "ConstantOfShape":
             result = _filled(node, self._graph.initializers[node.reads[0]])
+        elif stays_as_written(node, self._graph, self._providers):
+            return None
         else:
             return self._run(node)
         return None if result is None else [result]

@@ -40,7 +40,7 @@ class _Legalizer:
         self.causes: dict[tuple[str, ...], Node] = {}
         """For a node, by its outputs: the inner node at which its rewriting failed."""
         self._providers = providers
-        self._simplifier = Simplifier(self.builder)
+        self._simplifier = Simplifier(self.builder, providers)
         self._producers: dict[str, Node] = {}
         self._refused: set[tuple[str, ...]] = set()
 
@@ -64,6 +64,8 @@ class _Legalizer:
             if takes(provider, node, self.builder.graph):
                 return [node]
             if isinstance(provider, PythonProvider) or depth > _DEEPEST_REWRITE:
+                continue
+            if provider.is_bit_exact and node.operator not in CONTROL_FLOW:
                 continue
             for rewritten in self._rewrites(node, providers[: position + 1], depth):
                 needed = needed_nodes(rewritten, map(self._simplifier.resolve, node.writes))

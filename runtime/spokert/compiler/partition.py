@@ -38,6 +38,13 @@ def takes(provider: Provider, node: Node, graph: Graph) -> bool:
     return is_offered(provider, node) and provider.accepts(node, graph)
 
 
+def stays_as_written(node: Node, graph: Graph, providers: Sequence[Provider]) -> bool:
+    """Whether the node goes to a provider that is bit-exact."""
+    if not any(provider.is_bit_exact for provider in providers):
+        return False
+    return next((each.is_bit_exact for each in providers if takes(each, node, graph)), False)
+
+
 def partition(graph: Graph, providers: Sequence[Provider]) -> list[Partition | ControlFlow]:
     def provider_for(node: Node) -> Provider | None:
         provider = next((each for each in providers if takes(each, node, graph)), None)

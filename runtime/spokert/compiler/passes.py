@@ -114,6 +114,7 @@ def _expression(node: Node, graph: Graph) -> Hashable:
     return (
         node.operator,
         node.version,
+        node.opsets is None,  # A node that the compiler made may go to another provider.
         tuple(map(operand, node.proto.input)),
         tuple(map(bool, node.proto.output)),
         frozenset(attribute.SerializeToString() for attribute in node.proto.attribute),

@@ -1,6 +1,6 @@
 """Takes out of a stream of nodes those that no run has to compute."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from spokert.compiler.builder import Builder
 from spokert.compiler.control_flow import taken_branch
@@ -8,12 +8,13 @@ from spokert.compiler.fold import Folder
 from spokert.compiler.graph import Node
 from spokert.compiler.scopes import rename
 from spokert.compiler.shapes import ShapeArithmetic
+from spokert.providers.protocol import Provider
 
 
 class Simplifier:
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, providers: Sequence[Provider]) -> None:
         self._builder = builder
-        self._folder = Folder(builder.graph)
+        self._folder = Folder(builder.graph, providers)
         self._shapes = ShapeArithmetic(builder)
         self._aliases: dict[str, str] = {}
 

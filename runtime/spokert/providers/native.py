@@ -28,3 +28,12 @@ class NativeProvider(Provider):
             [declare(name) for name in proto.output],
             {name: tagged(array) for name, array in attributes.items()},
         )
+
+
+class BitExactProvider(NativeProvider):
+    """A native provider whose nodes the compiler neither makes, rewrites, fuses nor folds."""
+
+    is_bit_exact = True
+
+    def accepts(self, node: Node, graph: Graph) -> bool:
+        return node.opsets is None and super().accepts(node, graph)

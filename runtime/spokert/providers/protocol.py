@@ -11,6 +11,8 @@ CompiledGraph: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 
 class Provider(ABC):
     name: str
+    is_bit_exact = False
+    """Whether its roundings are its purpose, so that its nodes must run as the model has them."""
 
     def specialize(self, graph: Graph) -> Graph:
         """The loaded model, narrowed by the provider's options, as to fixed input shapes."""

@@ -42,6 +42,13 @@ class _Native:
         return NativeProvider(self.load(), options)
 
 
+class _BitExact(_Native):
+    def create(self, options: ProviderOptions) -> "Provider":
+        from spokert.providers.native import BitExactProvider
+
+        return BitExactProvider(self.load(), options)
+
+
 @dataclass(frozen=True)
 class _InPython:
     module: str
@@ -65,6 +72,7 @@ _PROVIDERS: dict[str, _Native | _InPython] = {
     "CANNExecutionProvider": _Native("libspokert_cann.so", "spokert-cann"),
     "TvmExecutionProvider": _InPython("spokert.providers.tvm", "spokert-tvm"),
     CPU: _Native(None),
+    "FakeLowPExecutionProvider": _BitExact("libspokert_fakelowp.so"),
     REFERENCE: _InPython("spokert.providers.reference"),
 }
 

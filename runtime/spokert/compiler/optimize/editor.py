@@ -110,7 +110,7 @@ class Editor:
 
     def _rewrite(self, node: Node) -> Sequence[Node] | None:
         provider, operator = self._provider, node.operator
-        if provider is None or isinstance(provider, PythonProvider):
+        if provider is None or provider.is_bit_exact or isinstance(provider, PythonProvider):
             return None
         for each in self._rules:
             nodes = each.rewrite(self, node) if operator in each.operators else None
