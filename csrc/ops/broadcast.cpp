@@ -13,6 +13,7 @@ int64_t extent_from_end(const SpkTensor& tensor, size_t position) {
 }
 
 [[noreturn]] void refuse_shapes(const SpkTensor* operands, size_t count) {
+  while (count > 2 && operands[count - 1].dtype == SPK_ABSENT) --count;
   std::string shapes = describe(shape_of(operands[0]));
   for (size_t i = 1; i < count; ++i) {
     shapes += (i + 1 < count ? ", " : " and ") + describe(shape_of(operands[i]));

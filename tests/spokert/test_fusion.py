@@ -7,6 +7,10 @@ import pytest
 from models import CPU, REFERENCE, assert_close, assert_matches_reference, random, run
 from optimized import CONSTANTS, IMAGE, build, optimized, remaining
 
+from spokert import _native
+from spokert.compiler.pipeline import compile_model
+from spokert.providers.native import NativeProvider
+
 ONE_CONV = {"Transpose": 2, "Conv": 1}
 ROWS = "float[N, 5, 6] x"
 NUMBERS = {
@@ -230,8 +234,18 @@ def test_a_python_provider_gets_the_nodes_as_onnx_has_them():
     assert remaining(model, REFERENCE, CPU) == {"MatMul": 1, "Sigmoid": 1, "Mul": 1}
 
 
-def test_fusion_takes_no_node_from_an_earlier_provider(provider):
+def test_fusion_takes_no_node_from_an_earlier_provider():
+    class WithoutLinear(NativeProvider):
+        def accepts(self, node, graph):
+            return node.operator != "spokert.Linear" and super().accepts(node, graph)
+
+    model, _ = build("c = MatMul(x, matrix) y = Relu(c)", ROWS)
+    providers = [kind(_native.Provider.cpu(), {}) for kind in (WithoutLinear, NativeProvider)]
+    nodes = compile_model(model, providers).graph.nodes
+    assert [node.operator for node in nodes] == ["MatMul", "Relu"]
+
+
+def test_each_provider_gets_the_fusions_that_it_accepts(provider):
     model, feed = build("c = MatMul(x, matrix) y = Relu(c)", ROWS)
-    providers = dict.fromkeys([provider, CPU])
-    assert ("Linear" in remaining(model, *providers)) == (provider == CPU)
-    assert_matches_reference(model, feed, *providers)
+    assert remaining(model, provider) == {"Linear": 1}
+    assert_matches_reference(model, feed, provider)
