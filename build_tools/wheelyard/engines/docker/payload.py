@@ -8,12 +8,14 @@ from pathlib import Path
 
 import tomlkit
 import whichprovides
+from packaging.requirements import Requirement
 
 from wheelyard import accelerators, atomic
 from wheelyard.engines.docker import objects
 from wheelyard.engines.docker.settings import certificates
 from wheelyard.engines.interface import Assignment
 from wheelyard.finish import origins
+from wheelyard.following import name_of
 from wheelyard.generate import images
 from wheelyard.source.copy import Copy
 from wheelyard.source.git import stand_alone
@@ -58,7 +60,9 @@ class Payload:
         declared = [
             workspace.fill(e, payload.project) for e in declared_requirements(work.project, job)
         ]
-        requirements = [*declared, *_pinned(work), *payload._add_indexed(work, declared)]
+        # pip looks for a name on its own index if it meets that before the file.
+        named = (e for e in (*declared, *_pinned(work)) if name_of(e) not in work.indexes.places)
+        requirements = [*named, *payload._add_indexed(work, declared)]
         _set_build_requirements(copy.path / "pyproject.toml", requirements)
         if job.settings.cxx_runtime == "system" and job.recipe == "locked":
             compilers = work.install(prefix_request(job))
@@ -81,11 +85,13 @@ class Payload:
         else:
             wheels = list(indexes.find_all(work.uv, declared).values())
         for wheel in wheels:
-            if isinstance(wheel.place, Path):
-                atomic.copy_into(wheel.place, self.local(_WHEELS))
-                yield str(replace(wheel, place=_WHEELS / wheel.place.name))
-            else:
-                yield str(wheel)
+            place = wheel.place
+            if isinstance(place, Path):
+                place = _WHEELS / atomic.copy_into(place, self.local(_WHEELS)).name
+            direct = Requirement(str(replace(wheel, place=place)))
+            own = (Requirement(each) for each in declared if name_of(each) == wheel.pin.name)
+            direct.extras = {extra for each in own for extra in each.extras}
+            yield str(direct)
 
     def _add_collector(self) -> None:
         job, folder = self.workspace.job, self.local(COLLECT.parent)
