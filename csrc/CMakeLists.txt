@@ -46,6 +46,10 @@ target_include_directories(spokert INTERFACE "$<INSTALL_INTERFACE:spokert/includ
 # Its files are small, and would each spend most of their time on the same headers.
 set_target_properties(spokert PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 spokert_install(spokert EXPORT spokert)
+# All that a plugin needs.
+add_library(headers INTERFACE)
+target_include_directories(headers INTERFACE "$<INSTALL_INTERFACE:spokert/include>")
+install(TARGETS headers EXPORT spokert)
 install(DIRECTORY include DESTINATION spokert)
 install(EXPORT spokert NAMESPACE spokert:: FILE spokertConfig.cmake DESTINATION spokert/cmake)
 

@@ -1,4 +1,6 @@
 #include "common/error.h"
+#include "core/extension.h"
+#include "core/plugin.h"
 #include "core/session.h"
 #include "spokert/spokert.h"
 
@@ -59,6 +61,23 @@ SpkStatus spk_provider_load(const char* path, const SpkProvider** provider, SpkE
   return entry(error, [&] {
     given(provider, "provider");
     *provider = &load_provider(given(path, "path"));
+  });
+}
+
+SpkStatus spk_plugin_load(const char* path, const SpkPlugin** plugin, SpkError* error) {
+  return entry(error, [&] {
+    given(plugin, "plugin");
+    *plugin = &load_plugin(given(path, "path"));
+  });
+}
+
+SpkStatus spk_provider_extend(const SpkProvider* provider, const SpkPlugin* const* plugins,
+                              size_t plugin_count, const SpkProvider** extended, SpkError* error) {
+  return entry(error, [&] {
+    given(extended, "extended");
+    const auto listed = given_list(plugins, plugin_count, "plugins");
+    for (const SpkPlugin* plugin : listed) given(plugin, "plugin");
+    *extended = &extend(*given(provider, "provider"), listed);
   });
 }
 

@@ -7,6 +7,23 @@
 namespace spokert {
 namespace {
 
+void require_options(const SpkProviderConfig& config) {
+  for (size_t i = 0; i < config.option_count; ++i) {
+    if (!config.options || !config.options[i].key || !config.options[i].value) {
+      refuse("option ", i, " of ", config.provider->name, " is NULL");
+    }
+  }
+}
+
+}  // namespace
+
+void* load_symbol(const std::string& path, const char* symbol, SpkStatus status) {
+  // Never closed: vendor libraries start threads and register exit handlers.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) throw Error(status, "cannot load " + path + ": " + dlerror());
+  return dlsym(library, symbol);
+}
+
 const SpkProvider& compatible(const SpkProvider* table, const std::string& origin) {
   if (!table) throw Error(SPK_PROVIDER_UNAVAILABLE, origin + " has no provider table");
   if (table->abi_version == 0 || table->abi_version > SPK_PROVIDER_ABI_VERSION) {
@@ -18,22 +35,9 @@ const SpkProvider& compatible(const SpkProvider* table, const std::string& origi
   return *table;
 }
 
-void require_options(const SpkProviderConfig& config) {
-  for (size_t i = 0; i < config.option_count; ++i) {
-    if (!config.options || !config.options[i].key || !config.options[i].value) {
-      refuse("option ", i, " of ", config.provider->name, " is NULL");
-    }
-  }
-}
-
-}  // namespace
-
 const SpkProvider& load_provider(const std::string& path) {
-  // Never closed: vendor libraries start threads and register exit handlers.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw Error(SPK_PROVIDER_UNAVAILABLE, "cannot load " + path + ": " + dlerror());
-  const auto entry =
-      reinterpret_cast<decltype(&spk_provider_table)>(dlsym(library, "spk_provider_table"));
+  const auto entry = reinterpret_cast<decltype(&spk_provider_table)>(
+      load_symbol(path, "spk_provider_table", SPK_PROVIDER_UNAVAILABLE));
   return compatible(entry ? entry() : nullptr, path);
 }
 

@@ -6,12 +6,12 @@
 #include "python/arrays.h"
 #include "python/dlpack.h"
 #include "python/python_provider.h"
+#include "sdk/schema.h"
 
 namespace spokert::python {
 namespace {
 
 using NamedArrays = std::map<std::string, Array>;
-using DeclaredType = std::pair<SpkDtype, std::optional<Shape>>;
 
 std::vector<SpkNamedTensor> views_of(const NamedArrays& arrays) {
   std::vector<SpkNamedTensor> views;
@@ -51,6 +51,38 @@ py::list to_list(const SpkValueInfo* values, size_t count) {
 
 SpkMemory memory(bool on_device) { return on_device ? SPK_DEVICE_MEMORY : SPK_HOST_MEMORY; }
 
+struct Operator {
+  const SpkOperator* table;
+
+  std::vector<DeclaredType> infer(const std::vector<DeclaredType>& inputs,
+                                  const std::vector<DeclaredType>& outputs,
+                                  const NamedArrays& attributes,
+                                  const std::map<size_t, Array>& constants) const {
+    auto in = views_of(inputs), out = views_of(outputs);
+    for (const auto& [index, array] : constants) in.at(index) = view_of(array);
+    const auto named = views_of(attributes);
+    const SpkNode node{table->domain, table->name, table->version, in.data(),   in.size(),
+                       out.data(),    out.size(),  named.data(),   named.size()};
+    return CheckedNode(*table, node).infer();
+  }
+};
+
+struct Plugin {
+  const SpkPlugin* table = nullptr;
+
+  static Plugin load(const std::string& path) {
+    Plugin plugin;
+    checked(spk_plugin_load, path.c_str(), &plugin.table);
+    return plugin;
+  }
+
+  py::list operators() const {
+    py::list list;
+    for (size_t i = 0; i < table->operator_count; ++i) list.append(Operator{&table->operators[i]});
+    return list;
+  }
+};
+
 struct Provider {
   std::shared_ptr<const SpkProvider> table;
 
@@ -62,6 +94,14 @@ struct Provider {
     const SpkProvider* table = nullptr;
     checked(spk_provider_load, path.c_str(), &table);
     return lasting(table);
+  }
+
+  Provider extended(const std::vector<Plugin>& plugins) const {
+    std::vector<const SpkPlugin*> tables;
+    for (const Plugin& plugin : plugins) tables.push_back(plugin.table);
+    const SpkProvider* result = nullptr;
+    checked(spk_provider_extend, table.get(), tables.data(), tables.size(), &result);
+    return lasting(result);
   }
 
   bool accepts(const std::string& domain, const std::string& op_type, int32_t version,
@@ -224,7 +264,22 @@ PYBIND11_MODULE(_native, module) {
                     return Provider{make_python_provider(std::move(name), std::move(partitions))};
                   })
       .def_property_readonly("name", [](const Provider& self) { return self.table->name; })
+      .def("extended", &Provider::extended)
       .def("accepts", &Provider::accepts);
+
+  py::class_<Operator>(module, "Operator")
+      .def_property_readonly("domain", [](const Operator& self) { return self.table->domain; })
+      .def_property_readonly("name", [](const Operator& self) { return self.table->name; })
+      .def_property_readonly("version", [](const Operator& self) { return self.table->version; })
+      .def("infer", &Operator::infer);
+
+  py::class_<Plugin>(module, "Plugin")
+      .def_static("load", &Plugin::load)
+      .def_property_readonly("operators", &Plugin::operators)
+      .def_property_readonly("provider", [](const Plugin& self) {
+        const SpkProvider* provider = self.table->provider;
+        return provider ? py::cast(Provider::lasting(provider)) : py::none();
+      });
 
   py::class_<ForeignTensor>(module, "ForeignTensor")
       .def(py::init([](py::handle capsule) { return import_capsule(capsule.ptr()); }))

@@ -21,6 +21,16 @@ inline constexpr bool kMayLimitMemory = false;
 template <typename Device>
 inline constexpr bool kMayLimitMemory<Device, std::void_t<decltype(&Device::limits_memory)>> = true;
 
+template <typename Device, typename = void>
+inline constexpr bool kHasContext = false;
+template <typename Device>
+inline constexpr bool kHasContext<Device, std::void_t<decltype(&Device::enter)>> = true;
+
+template <typename Device, typename = void>
+inline constexpr bool kHasThreads = false;
+template <typename Device>
+inline constexpr bool kHasThreads<Device, std::void_t<decltype(&Device::pool)>> = true;
+
 // `Device` is constructed from Options, once for a session. The table points to this object, which
 // is therefore static. The operators may be written for a `Base` that several providers share.
 template <typename Device, typename Base = Device>
@@ -46,6 +56,8 @@ class ProviderTable {
     if constexpr (kMayLimitMemory<Device>) {
       table_.limits_memory = [](void* opened) -> int { return device_of(opened).limits_memory(); };
     }
+    if constexpr (kHasContext<Device>) table_.in_context = in_context;
+    if constexpr (kHasThreads<Device>) table_.for_ranges = for_ranges;
   }
   ProviderTable(const ProviderTable&) = delete;
   ProviderTable& operator=(const ProviderTable&) = delete;
@@ -92,6 +104,19 @@ class ProviderTable {
 
   static SpkStatus run(void*, void* kernel, const SpkCall* call, SpkError* error) {
     return guarded(error, [&] { (*static_cast<Kernel*>(kernel))(Call(*call)); });
+  }
+
+  static SpkStatus in_context(void* opened, void (*body)(void*), void* argument, SpkError* error) {
+    return guarded(error, [&] {
+      const auto scope = device_of(opened).enter();
+      body(argument);
+    });
+  }
+
+  static void for_ranges(void* opened, int64_t count, int64_t cost, SpkRangeBody body,
+                         void* argument) {
+    device_of(opened).pool.for_ranges(
+        count, cost, [=](int64_t begin, int64_t end) { body(argument, begin, end); });
   }
 
   void add_memory_calls() {

@@ -24,6 +24,7 @@ class Provider:
     ) -> Provider: ...
     @property
     def name(self) -> str: ...
+    def extended(self, plugins: Sequence[Plugin], /) -> Provider: ...
     def accepts(
         self,
         domain: str,
@@ -34,6 +35,31 @@ class Provider:
         attributes: Mapping[str, _Array],
         /,
     ) -> bool: ...
+
+class Operator:
+    @property
+    def domain(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def version(self) -> int: ...
+    def infer(
+        self,
+        inputs: Sequence[_Declared],
+        outputs: Sequence[_Declared],
+        attributes: Mapping[str, _Array],
+        constant_inputs: Mapping[int, _Array],
+        /,
+    ) -> list[_Declared]:
+        """Checks a node against the schema, and gives the types of its outputs."""
+
+class Plugin:
+    @staticmethod
+    def load(path: bytes, /) -> Plugin: ...
+    @property
+    def operators(self) -> list[Operator]: ...
+    @property
+    def provider(self) -> Provider | None: ...
 
 class ForeignTensor:
     """Consumes a DLPack capsule of a dense tensor, and calls its deleter in the end."""

@@ -3,14 +3,15 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spokert import _native
-from spokert.errors import FallbackWarning
+from spokert.errors import FallbackWarning, UnsupportedOperatorError
 from spokert.interface import Interface
 from spokert.options import SessionOptions
+from spokert.plugins import advice_for, complete, is_custom_domain
 from spokert.providers.registry import REFERENCE, Selection
 
 if TYPE_CHECKING:
@@ -63,16 +64,36 @@ def python_nodes(compiled: "Compilation") -> dict[str, list[str]]:
 
 
 def _open_plan(plan: memoryview | bytes, selection: Selection) -> Opened:
-    executor = _native.Session(plan, selection.tables())
+    try:
+        executor = _native.Session(plan, selection.tables())
+    except UnsupportedOperatorError as refusal:
+        executor = _retry_with_plugins(plan, selection, refusal)
     inputs, outputs, _ = executor.info()
     names = [name for name in selection.names if name != REFERENCE or not selection.is_default]
     return Opened(executor, Interface.of_plan(inputs, outputs), names)
 
 
+def _retry_with_plugins(
+    plan: memoryview | bytes, selection: Selection, refusal: UnsupportedOperatorError
+) -> _native.Session:
+    """Only now are installed plugins looked for, so that other plans pay nothing for them."""
+    from spokert.plan_operators import operators_of_plan
+
+    wanted = {name for name in operators_of_plan(plan) if is_custom_domain(name[0])}
+    plugins = complete(selection.plugins, wanted)
+    if len(plugins) > len(selection.plugins):
+        return _native.Session(plan, replace(selection, plugins=plugins).tables())
+    if missing := wanted.difference(*(plugin.operators for plugin in plugins)):
+        raise UnsupportedOperatorError(f"{refusal}; {advice_for(min(missing)[0])}") from None
+    raise refusal
+
+
 def _open_model(source: "ModelSource", selection: Selection, options: SessionOptions) -> Opened:
     from spokert.compiler.pipeline import compile_model
 
-    compiled = compile_model(source, selection.providers(), options.graph_optimization_level)
+    compiled = compile_model(
+        source, selection.providers(), options.graph_optimization_level, selection.plugins
+    )
     plan, tables, interface = compiled.plan, compiled.tables, Interface.of_graph(compiled.graph)
     slow = python_nodes(compiled).get(REFERENCE) if selection.is_default else None
     del compiled  # Its weights go before the providers make their own copies.

@@ -1,9 +1,13 @@
 """Settings for a session."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
+from pathlib import Path
 from typing import TypeAlias
+
+from spokert.plugins import Plugin, require_distinct
 
 ProviderOptions: TypeAlias = Mapping[str, object]
 
@@ -34,3 +38,15 @@ class SessionOptions:
     """Record the time of each node, until `InferenceSession.end_profiling`."""
     profile_file_prefix: str = "spokert_profile"
     """How the path of the profile begins. The date, the time and `.json` follow."""
+    _libraries: tuple[Path, ...] = field(default=(), repr=False, kw_only=True)
+
+    def register_custom_ops_library(self, path: str | os.PathLike[str]) -> None:
+        """Give the sessions that take these options a plugin's operators, and its provider."""
+        plugins = list(dict.fromkeys((*registered_plugins(self), Plugin.load(path))))
+        require_distinct(plugins)
+        self._libraries = tuple(plugin.path for plugin in plugins)
+
+
+def registered_plugins(options: SessionOptions) -> list[Plugin]:
+    """Options hold only the paths, so that they can be copied and pickled."""
+    return [Plugin.load(path) for path in options._libraries]

@@ -10,7 +10,7 @@ extern "C" {
 
 /* A new version only adds members at the end of a struct, so a table from an older one still works.
  * One from a newer version is refused. */
-#define SPK_PROVIDER_ABI_VERSION 2
+#define SPK_PROVIDER_ABI_VERSION 3
 
 /* A node, as far as it is known before a run. */
 typedef struct SpkNode {
@@ -88,6 +88,9 @@ typedef struct SpkStreamCalls {
   SpkStatus (*synchronize)(void* device, SpkError* error);
 } SpkStreamCalls;
 
+/* Works on the items from `begin` up to `end`. */
+typedef void (*SpkRangeBody)(void* argument, int64_t begin, int64_t end);
+
 typedef struct SpkProvider {
   uint32_t abi_version; /* stays first in every version */
   const char* name;
@@ -126,6 +129,14 @@ typedef struct SpkProvider {
    * than a tensor needs, and frees what it keeps for reuse before it gives up. NULL stands for 0.
    */
   int (*limits_memory)(void* device);
+
+  /* Since version 3, for the kernels that plugins add to the provider. Each may be NULL. */
+  /* Calls `body` once, with the device's context current on the thread. */
+  SpkStatus (*in_context)(void* device, void (*body)(void* argument), void* argument,
+                          SpkError* error);
+  /* Covers [0, count) with calls of `body`, on the provider's threads, and waits for them. `cost`
+   * is roughly the arithmetic operations for one item. */
+  void (*for_ranges)(void* device, int64_t count, int64_t cost, SpkRangeBody body, void* argument);
 } SpkProvider;
 
 /* The one symbol that a provider's library exports. The table lasts as long as the library. */

@@ -3,6 +3,7 @@
 #ifndef SPOKERT_SPOKERT_H_
 #define SPOKERT_SPOKERT_H_
 
+#include "spokert/plugin.h"
 #include "spokert/provider.h"
 #include "spokert/types.h"
 
@@ -59,6 +60,16 @@ SPK_EXPORT const SpkProvider* spk_cpu_provider(void);
 /* Loads a provider's shared library, which then stays loaded, and checks its ABI version. */
 SPK_EXPORT SpkStatus spk_provider_load(const char* path, const SpkProvider** provider,
                                        SpkError* error);
+
+/* Loads a plugin's shared library, which then stays loaded, and checks its table. */
+SPK_EXPORT SpkStatus spk_plugin_load(const char* path, const SpkPlugin** plugin, SpkError* error);
+
+/* Yields a provider to list in place of `provider`: the same, with the plugins' operators. It lasts
+ * as long as the process, as the arguments' tables must, and equal arguments yield the same one.
+ * Two plugins that define one operator are refused. */
+SPK_EXPORT SpkStatus spk_provider_extend(const SpkProvider* provider,
+                                         const SpkPlugin* const* plugins, size_t plugin_count,
+                                         const SpkProvider** extended, SpkError* error);
 
 /* Verifies the plan, starts every listed provider and compiles the nodes. The plan is not copied:
  * it must be aligned to 16 bytes, and stay unchanged until the session is destroyed. With no

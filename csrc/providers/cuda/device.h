@@ -30,6 +30,8 @@ class Device final : public gpu::Device {
   void wait(void* event) override;
   void synchronize() override;
 
+  Context::Scope enter() const { return Context::Scope(context_); }
+
   void* function(const char* name) override;
   void launch(void* function, gpu::Grid grid, void** arguments) override;
   void multiply(const gpu::MatrixProducts& products) override;

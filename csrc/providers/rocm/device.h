@@ -31,6 +31,8 @@ class Device final : public gpu::Device {
   void wait(void* event) override;
   void synchronize() override;
 
+  Gpu::Scope enter() const { return Gpu::Scope(gpu_); }
+
   void* function(const char* name) override;
   void launch(void* function, gpu::Grid grid, void** arguments) override;
   void multiply(const gpu::MatrixProducts& products) override;

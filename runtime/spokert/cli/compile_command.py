@@ -28,6 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda name: name.removesuffix(_PROVIDER_SUFFIX) + _PROVIDER_SUFFIX,
         help="such as CUDA; repeat it, in order of preference (default: CPU). It needs no device",
     )
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="LIBRARY",
+        help="a library of custom operators, or with a provider; installed ones need not be named",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,8 +44,11 @@ def run(arguments: argparse.Namespace) -> None:
     model: Path = arguments.model
     output: Path = arguments.output or model.parent / (model.stem + PLAN_SUFFIX)
     _check_paths(model, output)
-    selection = select_providers(arguments.provider or [CPU], None, SessionOptions())
-    compiled = compile_model(model, selection.providers())
+    options = SessionOptions()
+    for library in arguments.plugin:
+        options.register_custom_ops_library(library)
+    selection = select_providers(arguments.provider or [CPU], None, options)
+    compiled = compile_model(model, selection.providers(), plugins=selection.plugins)
     _check_needs_no_python(compiled)
     _write_atomically(output, compiled.plan)
     print(output)

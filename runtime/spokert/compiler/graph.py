@@ -1,6 +1,6 @@
 """The graph that the compiler's stages hand to one another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,9 +9,11 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from spokert import _native
 from spokert.compiler.tensors import native_attributes
 from spokert.interface import ModelMetadata
-from spokert.values import Array, ValueType
+from spokert.plugins import OperatorName, Plugin
+from spokert.values import ABSENT, Array, ValueType
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ class Graph:
     promised: Mapping[str, onnx.TypeProto] = field(default_factory=dict)
     """The outputs' shapes as the model gives them. Users see these, but they may be stale."""
     metadata: ModelMetadata = field(default_factory=ModelMetadata)
+    plugins: tuple[Plugin, ...] = ()
+    custom: Mapping[OperatorName, _native.Operator] = field(default_factory=dict)
+    """The plugins' operators, as they are in the model's opsets."""
 
     def scope(self, body: Body) -> "Graph":
         """The body as a graph. The model's inputs stay inputs, lest a default seem constant."""
@@ -103,6 +108,14 @@ class Graph:
     def type_of(self, name: str) -> ValueType:
         proto = self.types.get(name)
         return _value_type(b"" if proto is None else proto.SerializeToString())
+
+    def native_types(self, names: Iterable[str]) -> list[tuple[int, list[int] | None]]:
+        """The types of a node's inputs or outputs, as the C tables take them."""
+        types = (self.type_of(name) if name else None for name in names)
+        return [(each.code, each.native_shape) if each else (ABSENT, []) for each in types]
+
+    def definition_of(self, proto: onnx.NodeProto) -> _native.Operator | None:
+        return self.custom.get((proto.domain, proto.op_type))
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""The types of one node's outputs, by ONNX's own rules."""
+"""The types of one node's outputs, by ONNX's own rules or a plugin's."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -6,7 +6,9 @@ from functools import cache
 import onnx
 from onnx import checker, defs, helper, numpy_helper, shape_inference
 
+from spokert.compiler.custom import infer_custom
 from spokert.compiler.graph import Graph, Node
+from spokert.values import CODES, Array
 
 # Inference reads the values of tensors that hold shapes and axes. Larger ones are weights.
 LARGEST_SHAPE_TENSOR = 128
@@ -31,15 +33,16 @@ def version_of(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> int:
 
 
 def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
-    """A node that breaks the rules teaches nothing."""
+    """A node that breaks ONNX's rules teaches nothing."""
+    if operator := graph.definition_of(node.proto):
+        if any(graph.type_of(name).name == "unknown" for name in node.reads):
+            return {}
+        arrays = {n: a for n, a in _small_constants(node, graph).items() if a.dtype in CODES}
+        return infer_custom(node, operator, graph, arrays)
     schema = schema_of(node)
     if schema is None or node.bodies or any(name not in graph.types for name in node.reads):
         return {}
-    data = {
-        name: numpy_helper.from_array(graph.initializers[name], name)
-        for name in node.reads
-        if graph.is_constant(name) and graph.initializers[name].size <= LARGEST_SHAPE_TENSOR
-    }
+    data = {n: numpy_helper.from_array(a, n) for n, a in _small_constants(node, graph).items()}
     types = {name: graph.types[name] for name in node.reads}
     opsets = [helper.make_opsetid(*entry) for entry in (node.opsets or graph.opsets).items()]
     try:
@@ -49,6 +52,11 @@ def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
     except (checker.ValidationError, shape_inference.InferenceError, ValueError):
         return {}
     return {name: new for name, new in found.items() if name}
+
+
+def _small_constants(node: Node, graph: Graph) -> dict[str, Array]:
+    arrays = {name: graph.initializers[name] for name in node.reads if graph.is_constant(name)}
+    return {name: array for name, array in arrays.items() if array.size <= LARGEST_SHAPE_TENSOR}
 
 
 def merge_types(old: onnx.TypeProto | None, new: onnx.TypeProto) -> onnx.TypeProto:

@@ -1,25 +1,29 @@
 """Reads and checks an ONNX model, and works out the type of each value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import checker, defs, helper, inliner, shape_inference
 
+from spokert.compiler.custom import definitions, operators_in
 from spokert.compiler.graph import Graph, Node, subgraphs, type_of_array
 from spokert.compiler.inference import LARGEST_SHAPE_TENSOR, find_schema
 from spokert.compiler.source import ModelSource, read_model
 from spokert.errors import InvalidModelError
 from spokert.interface import ModelMetadata
+from spokert.plugins import Plugin, complete
 from spokert.values import Array
 
 # Before this IR version every initializer had to be listed as an input, and was still a constant.
 _IR_WITH_INPUT_DEFAULTS = 4
 
 
-def load(source: ModelSource) -> Graph:
+def load(source: ModelSource, plugins: Sequence[Plugin] = ()) -> Graph:
+    """`plugins` are the session's own. The graph also has the installed ones that it needs."""
     try:
-        return _to_graph(*read_model(source))
+        return _with_plugins(_to_graph(*read_model(source)), plugins)
     except UnicodeDecodeError as error:  # onnx's message quotes bytes of the model.
         message = error.object.decode(errors="replace").strip()
         raise InvalidModelError(f"not a valid ONNX model: {message}") from None
@@ -47,6 +51,18 @@ def _to_graph(model: onnx.ModelProto, initializers: Mapping[str, Array]) -> Grap
     types |= {value.name: value.type for value in inputs}
     names = tuple(value.name for value in inputs)
     return Graph(nodes, names, outputs, initializers, types, opsets, promised, _metadata(model))
+
+
+def _with_plugins(graph: Graph, given: Sequence[Plugin]) -> Graph:
+    plugins = tuple(complete(given, operators_in(node.proto for node in graph.nodes)))
+    graph = replace(graph, plugins=plugins, custom=definitions(plugins, graph.opsets))
+    nodes = (
+        replace(node, version=custom.version)
+        if (custom := graph.definition_of(node.proto))
+        else node
+        for node in graph.nodes
+    )
+    return replace(graph, nodes=tuple(nodes))
 
 
 def _metadata(model: onnx.ModelProto) -> ModelMetadata:

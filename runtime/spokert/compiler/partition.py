@@ -6,6 +6,7 @@ from itertools import groupby
 
 from spokert.compiler.graph import Graph, Node
 from spokert.errors import UnsupportedOperatorError
+from spokert.plugins import advice_for, is_custom_domain
 from spokert.providers.protocol import Provider, PythonProvider
 
 
@@ -90,4 +91,7 @@ def unsupported(
     if cause:
         message += f"; it needs {cause.operator if cause.name == node.name else cause.label}"
         message += f" {signature(cause)}"
+    proto = (cause or node).proto
+    if is_custom_domain(proto.domain) and not graph.definition_of(proto):
+        message += f"; {advice_for(proto.domain)}"
     return UnsupportedOperatorError(message)

@@ -22,6 +22,7 @@ from spokert.compiler.plan import write_plan
 from spokert.compiler.source import ModelSource
 from spokert.compiler.stacking import stack_in_loops
 from spokert.options import GraphOptimizationLevel
+from spokert.plugins import Plugin
 from spokert.providers.protocol import Provider, PythonProvider
 
 
@@ -38,8 +39,10 @@ def compile_model(
     source: ModelSource,
     providers: Sequence[Provider],
     level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL,
+    plugins: Sequence[Plugin] = (),
 ) -> Compilation:
-    graph = load(source)
+    graph = load(source, plugins)
+    providers = [provider.with_plugins(graph.plugins) for provider in providers]
     for provider in providers:
         graph = provider.specialize(graph)
     if not isinstance(providers[0], PythonProvider):

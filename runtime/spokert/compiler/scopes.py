@@ -51,7 +51,9 @@ def instantiate(
         fresh = (name for name in (*proto.output, *_inner_names(proto)) if name not in names)
         names |= {name: builder.fresh(name) for name in fresh if name}
         _rename_in_place(proto, names)
-        nodes.append(Node(proto, version_of(proto, opsets), opsets=parent.opsets))
+        custom = builder.graph.definition_of(proto)
+        version = custom.version if custom else version_of(proto, opsets)
+        nodes.append(Node(proto, version, opsets=parent.opsets))
     return nodes
 
 

@@ -1,10 +1,13 @@
 """A provider behind the C table."""
 
+from collections.abc import Sequence
+
 from spokert import _native
 from spokert.compiler.graph import Graph, Node
 from spokert.options import ProviderOptions, as_text
+from spokert.plugins import Plugin, extend
 from spokert.providers.protocol import Provider
-from spokert.values import ABSENT, tagged
+from spokert.values import tagged
 
 
 class NativeProvider(Provider):
@@ -13,19 +16,18 @@ class NativeProvider(Provider):
         self.table = table
         self.options = as_text(options)
 
-    def accepts(self, node: Node, graph: Graph) -> bool:
-        def declare(name: str) -> tuple[int, list[int] | None]:
-            declared = graph.type_of(name)
-            return (declared.code, declared.native_shape) if name else (ABSENT, [])
+    def with_plugins(self, plugins: Sequence[Plugin]) -> "NativeProvider":
+        return NativeProvider(extend(self.table, plugins), self.options) if plugins else self
 
+    def accepts(self, node: Node, graph: Graph) -> bool:
         proto = node.proto
         attributes = node.native_attributes
         return attributes is not None and self.table.accepts(
             proto.domain,
             proto.op_type,
             node.version,
-            [declare(name) for name in proto.input],
-            [declare(name) for name in proto.output],
+            graph.native_types(proto.input),
+            graph.native_types(proto.output),
             {name: tagged(array) for name, array in attributes.items()},
         )
 

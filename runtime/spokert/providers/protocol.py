@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from spokert.compiler.graph import Graph, Node
+from spokert.plugins import Plugin
 
 CompiledGraph: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 
@@ -13,6 +14,10 @@ class Provider(ABC):
     name: str
     is_bit_exact = False
     """Whether its roundings are its purpose, so that its nodes must run as the model has them."""
+
+    def with_plugins(self, plugins: Sequence[Plugin]) -> "Provider":
+        """The provider with the kernels that the plugins have for it."""
+        return self
 
     def specialize(self, graph: Graph) -> Graph:
         """The loaded model, narrowed by the provider's options, as to fixed input shapes."""

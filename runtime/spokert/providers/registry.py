@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeAlias
 from spokert import _native
 from spokert.errors import InvalidArgumentError, ProviderUnavailableError
 from spokert.locations import NATIVE_FOLDER
-from spokert.options import ProviderOptions, SessionOptions, as_text
+from spokert.options import ProviderOptions, SessionOptions, as_text, registered_plugins
+from spokert.plugins import PROVIDERS_GROUP, Plugin, distribution_of, entry_points, extend
 
 if TYPE_CHECKING:
     from spokert.providers.protocol import Provider
@@ -35,11 +36,6 @@ class _Native:
         if self.library is None:
             return _native.Provider.cpu()
         return _native.Provider.load(str(NATIVE_FOLDER / self.library))
-
-    def create(self, options: ProviderOptions) -> "Provider":
-        from spokert.providers.native import NativeProvider  # It imports onnx.
-
-        return NativeProvider(self.load(), options)
 
 
 class _BitExact(_Native):
@@ -83,6 +79,8 @@ class Selection:
 
     options: Mapping[str, ProviderOptions]
     is_default: bool
+    plugins: Sequence[Plugin]
+    """Those that were registered, and those of the installed providers among these."""
 
     @property
     def names(self) -> list[str]:
@@ -90,20 +88,35 @@ class Selection:
 
     def providers(self) -> list["Provider"]:
         """What compiling a model needs."""
-        return [_PROVIDERS[name].create(own) for name, own in self.options.items()]
+        from spokert.providers.native import NativeProvider  # It imports onnx.
+
+        return [
+            entry.create(own)
+            if isinstance(entry := _PROVIDERS.get(name), _InPython)
+            else NativeProvider(self._table(name), own)
+            for name, own in self.options.items()
+        ]
 
     def tables(self) -> list[tuple[_native.Provider, dict[str, str]]]:
         """What running a saved plan needs: the native providers, without the compiler."""
         return [
-            (entry.load(), as_text(own))
+            (extend(self._table(name), self.plugins), as_text(own))
             for name, own in self.options.items()
-            if isinstance(entry := _PROVIDERS[name], _Native)
+            if not isinstance(_PROVIDERS.get(name), _InPython)
         ]
+
+    def _table(self, name: str) -> _native.Provider:
+        entry = _PROVIDERS.get(name)
+        return entry.load() if isinstance(entry, _Native) else _providers_of(self.plugins)[name]
 
 
 def get_available_providers() -> list[str]:
-    """The providers in this wheel. As in onnxruntime, one may still lack its driver or device."""
-    return [name for name, entry in _PROVIDERS.items() if entry.installed]
+    """Those of installed plugins, and of this wheel. One may still lack its driver or device."""
+    return [*plugin_providers(), *(name for name, entry in _PROVIDERS.items() if entry.installed)]
+
+
+def plugin_providers() -> list[str]:
+    return sorted({entry.name for entry in entry_points(PROVIDERS_GROUP)} - _PROVIDERS.keys())
 
 
 def absent_providers() -> dict[str, str]:
@@ -131,11 +144,16 @@ def select_providers(
     if len(dict(pairs)) != len(pairs):
         raise InvalidArgumentError("providers lists a provider twice")
     selected = dict(pairs)
+    plugins = registered_plugins(session)
+    registered = _providers_of(plugins)
     for name in selected:
-        _check_installed(name)
+        if name in _PROVIDERS:
+            _check_installed(name)
+        elif name not in registered:
+            plugins.append(_installed_plugin(name))
     if CPU in selected:
         selected[CPU] = {"intra_op_num_threads": session.intra_op_num_threads, **selected[CPU]}
-    return Selection(selected, is_default)
+    return Selection(selected, is_default, plugins)
 
 
 def _pair_up(
@@ -149,12 +167,38 @@ def _pair_up(
     return list(zip(names, options, strict=True))
 
 
-def _check_installed(name: str) -> None:
-    entry = _PROVIDERS.get(name)
-    if entry is None:
+def _providers_of(plugins: Sequence[Plugin]) -> dict[str, _native.Provider]:
+    tables: dict[str, _native.Provider] = {}
+    for plugin in plugins:
+        if table := plugin.table.provider:
+            if table.name in tables or table.name in _PROVIDERS:
+                raise InvalidArgumentError(
+                    f"{plugin.path} calls its provider {table.name}, and that name is taken"
+                )
+            tables[table.name] = table
+    return tables
+
+
+def _installed_plugin(provider: str) -> Plugin:
+    entries = [entry for entry in entry_points(PROVIDERS_GROUP) if entry.name == provider]
+    if not entries:
         raise ProviderUnavailableError(
-            f"spokert has no provider {name!r}; this wheel has {get_available_providers()}"
+            f"spokert has no provider {provider!r}; this wheel has {get_available_providers()}"
         )
+    owners = " and ".join(sorted(map(distribution_of, entries)))
+    if len(entries) > 1:
+        raise ProviderUnavailableError(f"{owners} each have a {provider}; keep only one of them")
+    try:
+        plugin = Plugin.of_entry_point(entries[0])
+    except InvalidArgumentError as error:
+        raise ProviderUnavailableError(f"{provider} cannot start: {error}") from error
+    if provider not in _providers_of([plugin]):
+        raise ProviderUnavailableError(f"{owners} declares {provider}, but {plugin.path} lacks it")
+    return plugin
+
+
+def _check_installed(name: str) -> None:
+    entry = _PROVIDERS[name]
     if not entry.installed:
         raise ProviderUnavailableError(
             f"{name} is not in this wheel; uninstall it, and install {entry.wheels}"
