@@ -177,7 +177,6 @@ def test_any_call_may_fail(isolated, double_libraries):
     assert ignored & reported == {"cuCtxPushCurrent", "cuStreamSynchronize"}
     assert ignored - reported == {
         "cuCtxPopCurrent",
-        "cuDevicePrimaryCtxRelease",
         "cuMemFree",
         "cuModuleUnload",
         "cuStreamDestroy",

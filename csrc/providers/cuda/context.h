@@ -1,4 +1,7 @@
 // A GPU's primary context, which spokert shares with cuBLAS and any other library in the process.
+//
+// It is never released, as CUDA's own runtime does not release it. The last release would reset it
+// beneath the state that cuBLAS keeps for the process, and the next session would start a new one.
 #pragma once
 
 #include <memory>
@@ -20,7 +23,6 @@ class Context {
   };
 
   explicit Context(int device_id);
-  ~Context() { driver().cuDevicePrimaryCtxRelease(gpu_); }
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 

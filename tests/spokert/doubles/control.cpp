@@ -29,8 +29,7 @@ const char* double_calls() { return as_lines(gpu().calls); }
 const char* double_misuses() { return as_lines(gpu().misuses); }
 
 int double_resources() {
-  return static_cast<int>(gpu().memory.allocations() + gpu().objects.size()) +
-         gpu().context_references + context_depth();
+  return static_cast<int>(gpu().memory.allocations() + gpu().objects.size()) + context_depth();
 }
 
 }  // extern "C"

@@ -152,18 +152,11 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
   });
 }
 
+// The call that releases it is left out, so that a provider which looks for it cannot start.
 int cuDevicePrimaryCtxRetain(void** context, int device) {
   return on_device(__func__, device, [&](const Entry&) {
     ++gpu().context_references;
     return yield(context, &gpu());
-  });
-}
-
-int cuDevicePrimaryCtxRelease_v2(int device) {
-  return on_device(__func__, device, [&](const Entry& entry) -> int {
-    if (gpu().context_references == 0) return entry.misuse("not retained", kInvalidContext);
-    --gpu().context_references;
-    return kSuccess;
   });
 }
 

@@ -1,7 +1,6 @@
 """The few calls of CUDA's driver API that running an engine takes."""
 
 import ctypes
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
@@ -19,7 +18,6 @@ _SIGNATURES: dict[str, tuple[type, ...]] = {
     "cuDeviceGetName": (c_char_p, c_int, c_int),
     "cuDeviceGetAttribute": (POINTER(c_int), c_int, c_int),
     "cuDevicePrimaryCtxRetain": (POINTER(c_void_p), c_int),
-    "cuDevicePrimaryCtxRelease_v2": (c_int,),
     "cuCtxPushCurrent_v2": (c_void_p,),
     "cuCtxPopCurrent_v2": (POINTER(c_void_p),),
     "cuStreamCreate": (POINTER(c_void_p), c_uint),
@@ -81,8 +79,8 @@ class Gpu:
             driver.integer("cuDeviceGetAttribute", each, device) for each in _COMPUTE_CAPABILITY
         )
         self.model = f"{name.value.decode(errors='replace')} (sm_{major}{minor})"
+        # Never released: that could reset it beneath the state that TensorRT keeps.
         self._context = driver.handle("cuDevicePrimaryCtxRetain", device)
-        weakref.finalize(self, driver.release, "cuDevicePrimaryCtxRelease_v2", device)
 
     @contextmanager
     def current(self) -> Iterator[None]:
