@@ -9,21 +9,23 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import cuda_double
+import simulator
 from toolchain import compile_library
 
 TENSORRT = "TensorrtExecutionProvider"
-_SOURCES = Path(__file__).with_name("doubles")
 
 
 @dataclass(frozen=True)
 class Libraries:
-    cuda: cuda_double.Libraries
+    cuda: simulator.Libraries
     calls: Path
 
 
 def build(folder: Path) -> Libraries:
     cuda = cuda_double.build(folder)
-    calls = compile_library(folder / "libcalls.so", _SOURCES / "tensorrt.cpp", cuda.driver)
+    calls = compile_library(
+        folder / "libcalls.so", simulator.SOURCES / "tensorrt.cpp", cuda.runtime
+    )
     return Libraries(cuda, calls)
 
 
@@ -32,7 +34,7 @@ class Double(cuda_double.Double):
 
     def __init__(self, libraries: Libraries) -> None:
         super().__init__(libraries.cuda)
-        sys.path.insert(0, str(_SOURCES))
+        sys.path.insert(0, str(simulator.SOURCES))
         self._package = importlib.import_module("tensorrt")
         self._state = self._package.base.state
         self._state.library = ctypes.CDLL(str(libraries.calls))

@@ -58,12 +58,16 @@ def test_acl_is_initialised_until_that_has_worked_once(isolated, cann_libraries)
 def run_beside_another_user(folder):
     double = cann_double.Double(folder)
     theirs, current = ctypes.c_void_p(), ctypes.c_void_p()
-    assert double.acl.aclInit(None) == double.acl.aclrtCreateContext(ctypes.byref(theirs), 0) == 0
+    assert (
+        double.runtime.aclInit(None)
+        == double.runtime.aclrtCreateContext(ctypes.byref(theirs), 0)
+        == 0
+    )
     sessions = [spokert.InferenceSession(network(), providers=[CANN]) for _ in range(2)]
     for session in 2 * sessions:
         session.run(None, FEED)
     del session, sessions
-    double.acl.aclrtGetCurrentContext(ctypes.byref(current))
+    double.runtime.aclrtGetCurrentContext(ctypes.byref(current))
     return current.value == theirs.value, double.resources, double.misuses
 
 

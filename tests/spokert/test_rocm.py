@@ -10,6 +10,7 @@ import pytest
 import rocm_double
 from models import parse, random
 from rigs import ACCELERATORS, Rig, load_double
+from simulator import CSRC
 from toolchain import NATIVE, compile_cxx
 
 import spokert
@@ -43,7 +44,7 @@ def rig(processes, built):
 def rig_without_blas(processes, built):
     if ctypes.util.find_library("hipblas"):
         pytest.skip("the real hipBLAS would be found")
-    yield from new_rig(processes, replace(built, cublas=built.driver))  # loads no hipBLAS
+    yield from new_rig(processes, replace(built, operators=built.runtime))  # loads no hipBLAS
 
 
 def product(text, dtype, **shapes):
@@ -134,4 +135,4 @@ def test_the_declarations_agree_with_hips_header(tmp_path):
     (tmp_path / "hip").symlink_to(headers)  # apart from the system's other headers
     flags = ("-c", "-D__HIP_PLATFORM_AMD__", "-D__HIP_DISABLE_CPP_FUNCTIONS__", f"-I{tmp_path}")
     source = NATIVE / "hip_declarations.cpp"
-    assert compile_cxx(tmp_path / "out.o", *flags, f"-I{rocm_double.CSRC}", source).exists()
+    assert compile_cxx(tmp_path / "out.o", *flags, f"-I{CSRC}", source).exists()
