@@ -16,6 +16,7 @@ PYPROJECT = nox.project.load_toml("pyproject.toml")
 RUNTIME = nox.project.load_toml("runtime/pyproject.toml")["tool"]["wheelyard"]
 # The release whose cases tests/conformance lists. Its ImageDecoder needs the extra.
 ONNX = "onnx[reference]==1.24.0"
+PLUGIN = "examples/preprocess"
 CXX_FOLDERS = ("csrc", "examples", "tests")
 CXX_SUFFIXES = {".c", ".cc", ".cpp", ".cu", ".h"}
 
@@ -130,6 +131,19 @@ def family(session: nox.Session) -> None:
     out = build_runtime(session)
     session.run("wheelyard", "audit", *sorted(out.glob("*.whl")))
     session.run("pytest", "tests/family", "-rP", *session.posargs, env={"FAMILY_WHEELS": str(out)})
+
+
+@nox.session
+def test_plugin(session: nox.Session) -> None:
+    """Install the example plugin from an index, as a wheel and as an sdist. Needs a compiler."""
+    out = build_runtime(session, "--variant", "cpu")
+    options = ("--variant", "cpu", "--package-index", f"spokert={out}")
+    session.run("wheelyard", "build", PLUGIN, *options, "--out", out / "plugin")
+    index = out.with_name("index")
+    shutil.rmtree(index, ignore_errors=True)
+    session.run("wheelyard", "index", out, "--out", index)
+    env = {"PLUGIN_INDEX": str(index)}
+    session.run("pytest", "tests/plugin", "-rP", *session.posargs, env=env)
 
 
 @nox.session

@@ -5,6 +5,7 @@ import functools
 import http.server
 import threading
 import tomllib
+from pathlib import Path
 
 import pytest
 from support.cli import build, wheelyard
@@ -99,14 +100,12 @@ def test_a_rebuilt_local_wheel_is_a_change(tmp_path):
     assert member(wheel, "demo.txt") == b"third"
 
 
-def test_the_lock_needs_no_local_wheel_and_pins_none(tmp_path):
-    table = "[tool.wheelyard]\npython = '3.12'\npackage-indexes.host = '../wheels'"
-    source = scripted(tmp_path, READ_HOST, table, requires=["host", "flit-core"])
-    wheelyard("lock", source)
-    (pinned,) = tomllib.loads((source / "wheelyard.lock").read_text())["build-requirements"]
-    assert [each["name"] for each in pinned["wheels"]] == ["flit-core"]
-    host_wheel(tmp_path / "wheels", "built later")
-    wheelyard("lock", source, "--check")
+def test_the_examples_lock_is_current_and_needs_no_local_wheel():
+    example = Path(__file__).parents[2] / "examples/preprocess"
+    wheelyard("lock", example, "--check")
+    locked = tomllib.loads((example / "wheelyard.lock").read_text())["build-requirements"]
+    names = {pin["name"] for each in locked for pin in each["wheels"]}
+    assert "scikit-build-core" in names and not any("spokert" in name for name in names)
 
 
 class Private(http.server.SimpleHTTPRequestHandler):
