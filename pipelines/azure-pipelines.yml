@@ -116,6 +116,60 @@ stages:
             displayName: sdist
           - publish: $(System.DefaultWorkingDirectory)/dist/packages/sdist
             artifact: sdist
+  - stage: plugins_cpu_x86_64
+    dependsOn: [wheels_cpu_x86_64]
+    jobs:
+      - job: plugins
+        pool:
+          vmImage: ubuntu-24.04
+        steps:
+          - checkout: self
+            clean: 'true'
+            fetchDepth: '0'
+            fetchTags: 'true'
+            submodules: recursive
+            persistCredentials: 'false'
+          - task: UsePythonVersion@0
+            inputs:
+              versionSpec: '3.12'
+          - task: DownloadPipelineArtifact@2
+            inputs:
+              artifactName: wheels-cpu-x86_64
+              targetPath: $(System.DefaultWorkingDirectory)/dist/packages/wheels-cpu-x86_64
+          - script: bash pipelines/stage.sh plugins cpu
+            displayName: plugins
+          - task: PublishTestResults@2
+            condition: succeededOrFailed()
+            inputs:
+              testResultsFiles: dist/reports/*.xml
+              testRunTitle: plugins-cpu-x86_64
+  - stage: plugins_cuda129_x86_64
+    dependsOn: [wheels_cuda129_x86_64]
+    jobs:
+      - job: plugins
+        pool:
+          vmImage: ubuntu-24.04
+        steps:
+          - checkout: self
+            clean: 'true'
+            fetchDepth: '0'
+            fetchTags: 'true'
+            submodules: recursive
+            persistCredentials: 'false'
+          - task: UsePythonVersion@0
+            inputs:
+              versionSpec: '3.12'
+          - task: DownloadPipelineArtifact@2
+            inputs:
+              artifactName: wheels-cuda129-x86_64
+              targetPath: $(System.DefaultWorkingDirectory)/dist/packages/wheels-cuda129-x86_64
+          - script: bash pipelines/stage.sh plugins cuda129
+            displayName: plugins
+          - task: PublishTestResults@2
+            condition: succeededOrFailed()
+            inputs:
+              testResultsFiles: dist/reports/*.xml
+              testRunTitle: plugins-cuda129-x86_64
   - stage: index
     dependsOn:
       - wheels_cpu_x86_64
@@ -127,6 +181,8 @@ stages:
       - wheels_tvm_x86_64
       - wheels_rocm52_x86_64
       - sdist
+      - plugins_cpu_x86_64
+      - plugins_cuda129_x86_64
     jobs:
       - job: index
         pool:

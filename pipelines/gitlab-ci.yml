@@ -178,6 +178,26 @@ test-rocm52-x86_64:
     reports:
       junit: dist/reports/*.xml
 
+plugins-cpu-x86_64:
+  extends: [.job]
+  needs: [build-cpu-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh plugins cpu
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
+plugins-cuda129-x86_64:
+  extends: [.job]
+  needs: [build-cuda129-x86_64]
+  stage: test
+  script: bash pipelines/stage.sh plugins cuda129
+  artifacts:
+    when: always
+    reports:
+      junit: dist/reports/*.xml
+
 sdist:
   stage: build
   script: bash pipelines/stage.sh sdist

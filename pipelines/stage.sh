@@ -9,6 +9,7 @@ usage="usage: $0 STAGE
   test VARIANT [OPTION]...   test them: this needs only the wheels and the tests
   sdist                      make the sdist
   index [OPTION]...          index all wheels and the sdist
+  plugins VARIANT            build and test ci.plugins against its wheels
   lint                       run ci.check
 WHEELYARD_ENGINE chooses native or docker. WHEELYARD_FROM is where to install wheelyard from."
 
@@ -80,6 +81,32 @@ stage_test() {
     --wheels "dist/packages/wheels-$target" "${test_options[@]}" "${@:2}"
 }
 
+# Arguments: a name for its output, its folder, its host's package, its engine, and build options.
+try_plugin() {
+  local out=dist/plugins/$target/$1
+  local common=(--variant "$variant" --package-index "$3=dist/packages/wheels-$target")
+  wheelyard build "$2" "${common[@]}" --engine "${WHEELYARD_ENGINE:-$4}" --out "$out" "${@:5}"
+  wheelyard test "$2" "${common[@]}" --wheels "$out" --junit "dist/reports/$target-$1.xml" \
+    "${test_options[@]}"
+}
+
+stage_plugins() {
+  variant=${1-}
+  select_variant "$variant"
+  need_wheelyard
+  mkdir -p dist/reports
+  # shellcheck disable=SC1003,SC1112,SC2016 # These values are meant as text.
+  case $target in
+    'cpu-x86_64')
+      try_plugin plugin1 ./examples/preprocess spokert native --python 3.12
+      ;;
+    'cuda129-x86_64')
+      try_plugin plugin1 ./examples/preprocess spokert-cuda129 native --python 3.12
+      ;;
+    *) stop "error: no plugin is built for $target" "fix: use one of: cpu, cuda129" ;;
+  esac
+}
+
 # From a copy, because build backends write into the folder that they pack.
 stage_sdist() {
   command -v pyproject-build >/dev/null || install_tool build
@@ -106,7 +133,7 @@ trap 'rm -rf "$scratch"' EXIT
 [[ -z ${WHEELYARD_CACHE-} ]] || mkdir -p "$WHEELYARD_CACHE"/{packages,uv,ccache}
 
 case ${1-} in
-  build | test | sdist | index) "stage_$1" "${@:2}" ;;
+  build | test | sdist | index | plugins) "stage_$1" "${@:2}" ;;
   lint) run_command "$lint" ;;
   -h | --help) echo "$usage" ;;
   *) stop "$usage" ;;

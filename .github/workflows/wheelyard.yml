@@ -84,7 +84,7 @@ jobs:
           if-no-files-found: error
           overwrite: true
   index:
-    needs: [wheels, sdist]
+    needs: [wheels, sdist, plugins]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
@@ -104,5 +104,42 @@ jobs:
         with:
           name: index
           path: dist/index
+          if-no-files-found: error
+          overwrite: true
+  plugins:
+    name: plugins-${{ matrix.variant }}-${{ matrix.machine }}
+    needs: [wheels]
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - variant: cpu
+            machine: x86_64
+            runner: [ubuntu-24.04]
+          - variant: cuda129
+            machine: x86_64
+            runner: [ubuntu-24.04]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: '3.12'
+      - uses: actions/download-artifact@v8
+        with:
+          name: wheels-${{ matrix.variant }}-${{ matrix.machine }}
+          path: dist/packages/wheels-${{ matrix.variant }}-${{ matrix.machine }}
+      - run: bash pipelines/stage.sh plugins "$VARIANT"
+        env:
+          VARIANT: ${{ matrix.variant }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: report-plugins-${{ matrix.variant }}-${{ matrix.machine }}
+          path: dist/reports
           if-no-files-found: error
           overwrite: true
