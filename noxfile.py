@@ -133,6 +133,13 @@ def family(session: nox.Session) -> None:
     session.run("pytest", "tests/family", "-rP", *session.posargs, env={"FAMILY_WHEELS": str(out)})
 
 
+@nox.session(reuse_venv=False)
+def test_plugin_kernels(session: nox.Session) -> None:
+    """Test the CUDA kernels of examples/preprocess on the host, through the driver's double."""
+    install_runtime(session, "cuda116")
+    session.run("pytest", "tests/preprocess", *session.posargs, env={"PYTHONPATH": "tests/spokert"})
+
+
 @nox.session
 def test_plugin(session: nox.Session) -> None:
     """Install the example plugin from an index, as a wheel and as an sdist. Needs a compiler."""

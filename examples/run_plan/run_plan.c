@@ -1,8 +1,9 @@
 /* Runs any plan once, with no Python, and prints the start of each output.
  *
- *   run_plan [--provider LIBRARY] model.spk [DIMENSION=SIZE]...
+ *   run_plan [--provider LIBRARY] [--plugin LIBRARY] model.spk [DIMENSION=SIZE]...
  *
- * A plan that was compiled for an accelerator needs its library, such as libspokert_cann.so.
+ * A plan that was compiled for an accelerator needs its library, such as libspokert_cann.so, and
+ * one with custom operators needs their plugin.
  * Every element of every input is 1. A dynamic dimension is 1 too, unless an argument sizes it. */
 #include <spokert/spokert.h>
 #include <stdio.h>
@@ -117,24 +118,42 @@ static void run_and_print(const SpkSession* session, const SpkNamedTensor* input
   free(names);
 }
 
-static SpkSession* open_session(const char* path, const char* library) {
-  SpkProviderConfig providers[] = {{spk_cpu_provider(), NULL, 0}, {NULL, NULL, 0}};
-  SpkSession* session;
+static SpkSession* open_session(const char* path, const char* library, const char* plugin_path) {
+  SpkProviderConfig providers[3] = {{spk_cpu_provider(), NULL, 0}};
+  size_t count = 1;
   SpkError error;
-  if (library && spk_provider_load(library, &providers[1].provider, &error)) fail(error.message);
-  if (spk_session_open(path, providers, library ? 2 : 1, &session, &error)) fail(error.message);
+  if (library && spk_provider_load(library, &providers[count++].provider, &error)) {
+    fail(error.message);
+  }
+  if (plugin_path) {
+    const SpkPlugin* plugin;
+    if (spk_plugin_load(plugin_path, &plugin, &error)) fail(error.message);
+    if (plugin->provider) providers[count++].provider = plugin->provider;
+    for (size_t i = 0; i < count; ++i) {
+      const SpkProvider** provider = &providers[i].provider;
+      if (spk_provider_extend(*provider, &plugin, 1, provider, &error)) fail(error.message);
+    }
+  }
+  SpkSession* session;
+  if (spk_session_open(path, providers, count, &session, &error)) fail(error.message);
   return session;
 }
 
 int main(int argc, char** argv) {
-  const char* library = NULL;
-  if (argc > 2 && strcmp(argv[1], "--provider") == 0) {
-    library = argv[2];
-    argc -= 2;
-    argv += 2;
+  const char *library = NULL, *plugin = NULL;
+  for (; argc > 2; argc -= 2, argv += 2) {
+    if (strcmp(argv[1], "--provider") == 0) {
+      library = argv[2];
+    } else if (strcmp(argv[1], "--plugin") == 0) {
+      plugin = argv[2];
+    } else {
+      break;
+    }
   }
-  if (argc < 2) fail("usage: run_plan [--provider LIBRARY] model.spk [DIMENSION=SIZE]...");
-  SpkSession* session = open_session(argv[1], library);
+  if (argc < 2) {
+    fail("usage: run_plan [--provider LIBRARY] [--plugin LIBRARY] model.spk [DIMENSION=SIZE]...");
+  }
+  SpkSession* session = open_session(argv[1], library, plugin);
 
   const SpkPlanInfo* plan = spk_session_info(session);
   SpkNamedTensor* inputs = allocate(plan->input_count, sizeof *inputs);

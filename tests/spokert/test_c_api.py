@@ -55,6 +55,9 @@ def test_a_cxx_program_uses_the_wrapper(tmp_path, plan):
         "x batch",
         "1 input 'x' has type float64, but the model expects float32",
         "1 the size of input 'x' does not fit its shape",
+        "device 0",
+        "1 none of the session's providers shares a device's memory; list CUDAExecutionProvider "
+        "or ROCMExecutionProvider, or keep to host memory",
         "1 the result has another dtype",
         "2 not a spokert plan; `spokert compile` makes one from a model",
     ]

@@ -1,5 +1,6 @@
-"""Compiles the tests' own small C++ programs and libraries."""
+"""Compiles the tests' own small C and C++ programs and libraries."""
 
+import importlib
 import os
 import shlex
 import shutil
@@ -20,6 +21,25 @@ def compile_cxx(output: Path, *arguments: str | Path) -> Path:
 
 def compile_c(output: Path, *arguments: str | Path) -> Path:
     return _compile(output, "-x", "c", "-std=c11", *arguments)
+
+
+def compile_with_cc(output: Path, *arguments: str | Path) -> Path:
+    """By the system's compiler, which need not be the one that built spokert."""
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler, as in the test stage")
+    flags = ("-std=c99", "-pedantic-errors", f"-I{spokert.get_include()}")
+    subprocess.run(["cc", *flags, *arguments, "-o", output], check=True)
+    return output
+
+
+def install_plugin(site: Path, module: str, library: str | Path, group: str, name: str) -> None:
+    """Write what pip would, for a distribution whose entry point gives the library."""
+    (site / f"{module}.py").write_text(f"LIBRARY = {str(library)!r}")
+    info = site / f"{module}-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: {module}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {module}:LIBRARY\n")
+    importlib.invalidate_caches()
 
 
 def compile_library(output: Path, *arguments: str | Path) -> Path:

@@ -81,7 +81,7 @@ class Input {
   std::vector<int64_t> shape_;
 };
 
-// Owns its data, and may outlive its session.
+// Owns its data, in host memory or on the device, and may outlive its session.
 class Result {
  public:
   SpkTensor tensor() const { return spk_result_tensor(result_.get()); }
@@ -95,6 +95,20 @@ class Result {
     return static_cast<const T*>(tensor().data);
   }
 
+  // Makes what is queued on `stream` from now on wait until the result is written.
+  void order_before(void* stream) const {
+    detail::call(spk_result_order_before, result_.get(), stream);
+  }
+
+  // In the result's own memory, or the host's.
+  Result copy(SpkMemory memory) const {
+    SpkResult* handle = nullptr;
+    detail::call(spk_result_copy, result_.get(), memory, &handle);
+    Result copied;
+    copied.result_.reset(handle);
+    return copied;
+  }
+
  private:
   friend class Session;
 
@@ -105,6 +119,20 @@ inline const SpkProvider* load_provider(const std::string& path) {
   const SpkProvider* provider = nullptr;
   detail::call(spk_provider_load, path.c_str(), &provider);
   return provider;
+}
+
+inline const SpkPlugin* load_plugin(const std::string& path) {
+  const SpkPlugin* plugin = nullptr;
+  detail::call(spk_plugin_load, path.c_str(), &plugin);
+  return plugin;
+}
+
+// The provider with the plugins' operators, to list in its place.
+inline const SpkProvider* extend(const SpkProvider* provider,
+                                 const std::vector<const SpkPlugin*>& plugins) {
+  const SpkProvider* extended = nullptr;
+  detail::call(spk_provider_extend, provider, plugins.data(), plugins.size(), &extended);
+  return extended;
 }
 
 // Several threads may run one session at once. With no providers listed, the CPU provider runs.
@@ -136,8 +164,19 @@ class Session {
   // Computes the named outputs, or all of them.
   std::vector<Result> run(const std::vector<Input>& inputs,
                           const std::vector<std::string>& output_names = {}) const {
-    std::vector<SpkNamedTensor> views;
-    for (const Input& input : inputs) views.push_back(input.view());
+    return run_on_device(inputs, {}, SPK_HOST_MEMORY, output_names);
+  }
+
+  // Its type is 0 if no provider shares its memory.
+  SpkDevice device() const { return spk_session_device(session_.get()); }
+
+  // As `run`. The device's stream must be made to wait for whatever writes `device_inputs`, and a
+  // result on the device may not be written yet: see Result::order_before.
+  std::vector<Result> run_on_device(const std::vector<Input>& host_inputs,
+                                    const std::vector<Input>& device_inputs,
+                                    SpkMemory output_memory = SPK_DEVICE_MEMORY,
+                                    const std::vector<std::string>& output_names = {}) const {
+    const auto on_host = views_of(host_inputs), on_device = views_of(device_inputs);
     std::vector<const char*> names;
     for (const std::string& name : output_names) names.push_back(name.c_str());
     if (names.empty()) {
@@ -145,8 +184,9 @@ class Session {
     }
     std::vector<SpkResult*> handles(names.size());
     std::vector<Result> results(names.size());
-    detail::call(spk_session_run, session_.get(), views.data(), views.size(), names.data(),
-                 names.size(), handles.data());
+    const SpkRun request{on_host.data(), on_host.size(), on_device.data(), on_device.size(),
+                         names.data(),   names.size(),   output_memory};
+    detail::call(spk_session_run_on_device, session_.get(), &request, handles.data());
     for (size_t i = 0; i < handles.size(); ++i) results[i].result_.reset(handles[i]);
     return results;
   }
@@ -158,6 +198,12 @@ class Session {
 
  private:
   explicit Session(SpkSession* session) { session_.reset(session); }
+
+  static std::vector<SpkNamedTensor> views_of(const std::vector<Input>& inputs) {
+    std::vector<SpkNamedTensor> views;
+    for (const Input& input : inputs) views.push_back(input.view());
+    return views;
+  }
 
   const SpkPlanInfo& info() const {
     if (!session_) throw Error(SPK_INVALID_ARGUMENT, "the session has been moved from");
