@@ -1,6 +1,5 @@
 """From a graph with static shapes to a Relax module, through TVM's ONNX importer."""
 
-
 import tvm
 from onnx import helper
 from tvm import relax
