@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from pathlib import Path
 from typing import TypeAlias
@@ -28,7 +28,7 @@ class GraphOptimizationLevel(IntEnum):
 
 @dataclass(slots=True)
 class SessionOptions:
-    """The part of onnxruntime's SessionOptions that has an effect. Setting another is an error."""
+    """The part of onnxruntime's SessionOptions that spokert obeys. Setting another is an error."""
 
     intra_op_num_threads: int = 0
     """The threads that the CPU provider uses for one node; 0 is one for each usable CPU."""
@@ -38,7 +38,15 @@ class SessionOptions:
     """Record the time of each node, until `InferenceSession.end_profiling`."""
     profile_file_prefix: str = "spokert_profile"
     """How the path of the profile begins. The date, the time and `.json` follow."""
+    inter_op_num_threads: int = 0
+    """The most nodes that may run at once. spokert runs one at a time, which keeps to any limit."""
     _libraries: tuple[Path, ...] = field(default=(), repr=False, kw_only=True)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if all(name != each.name for each in fields(self)):
+            known = [each.name for each in fields(self) if each.repr]
+            raise AttributeError(f"spokert has no session option {name!r}; it has {known}")
+        object.__setattr__(self, name, value)
 
     def register_custom_ops_library(self, path: str | os.PathLike[str]) -> None:
         """Give the sessions that take these options a plugin's operators, and its provider."""

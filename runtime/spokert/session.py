@@ -35,6 +35,11 @@ class InferenceSession:
         provider_options: Sequence[ProviderOptions] | None = None,
     ) -> None:
         options = sess_options or SessionOptions()
+        if isinstance(options, str | list | tuple | dict):
+            raise InvalidArgumentError(
+                f"sess_options must be a SessionOptions, not {options!r}; "
+                "give providers by name, as providers=[...]"
+            )
         selection = select_providers(providers, provider_options, options)
         opened = open_source(path_or_bytes, selection, options)
         self._executor = opened.executor
@@ -81,6 +86,11 @@ class InferenceSession:
         """
         if run_options is not None:
             raise InvalidArgumentError("spokert has no run options; pass None")
+        if not hasattr(input_feed, "items"):
+            raise InvalidArgumentError(
+                f"input_feed must be a dict of the inputs {list(self._interface.inputs)}, "
+                f"not a {type(input_feed).__name__}"
+            )
         if isinstance(output_names, str):
             raise InvalidArgumentError(f"output_names must be a list, such as [{output_names!r}]")
         names = list(output_names or (name for name, _ in self._interface.outputs))

@@ -125,6 +125,19 @@ def test_an_option_with_no_effect_is_refused():
         InferenceSession(network()).run(None, {"x": random(1, 12)}, object())
 
 
+def test_a_limit_on_concurrent_nodes_is_accepted():
+    options = SessionOptions()
+    options.inter_op_num_threads = 1
+    assert InferenceSession(network(), options).run(None, {"x": random(1, 12)})[0].shape == (1, 5)
+
+
+def test_misplaced_arguments_name_their_place():
+    with pytest.raises(InvalidArgumentError, match=r"as providers=\["):
+        InferenceSession(network(), [CPU])
+    with pytest.raises(InvalidArgumentError, match=r"a dict of the inputs \['x'\], not a list"):
+        InferenceSession(network()).run(None, [random(1, 12)])
+
+
 def test_an_unknown_provider_is_refused():
     with pytest.raises(spokert.ProviderUnavailableError, match=f"no provider 'Quantum'.*{CPU}"):
         InferenceSession(network(), providers=["Quantum", CPU])
