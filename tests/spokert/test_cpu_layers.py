@@ -230,6 +230,11 @@ erf = np.vectorize(math.erf)
             lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
             1e-6,
         ),
+        ("Elu", {"alpha": 0.5}, lambda x: np.where(x > 0, x, np.expm1(x) / 2), 0),
+        ("Sin", {}, np.sin, 0),
+        ("Cos", {}, np.cos, 0),
+        ("Softplus", {}, lambda x: np.logaddexp(x, 0), 1e-34),
+        ("Mish", {}, lambda x: x * np.tanh(np.logaddexp(x, 0)), 1e-32),
         ("HardSwish", {}, lambda x: x * np.clip(x / 6 + 0.5, 0, 1), 1e-6),
         ("HardSigmoid", {"alpha": 0.25}, lambda x: np.clip(x / 4 + 0.5, 0, 1), 1e-7),
     ],
@@ -246,6 +251,37 @@ def test_activations_are_accurate_everywhere(run, operator, attributes, exact, a
 row_shapes = st.lists(st.sampled_from([1, 3, 8, 21]), max_size=2).flatmap(
     lambda shape: st.sampled_from([1, 5, 16, 37, 1100]).map(lambda last: [*shape, last])
 )
+
+
+@pytest.mark.parametrize("length", [3, 8, 21, 1100])
+@pytest.mark.parametrize("reduction", [np.sum, np.mean, np.max])
+def test_a_reduction_of_rows_meets_every_element(run, reduction, length):
+    x = random(length + 1, length)
+    np.fill_diagonal(x[1:], 100)
+    x[0, length // 2] = np.nan
+    operator = f"Reduce{reduction.__name__.title()}"
+    results = run(*one_node(operator, x, np.int64([-1]), opset=18, keepdims=0))
+    assert_close(results, [np.float32(reduction(np.float64(x), -1))])
+
+
+@pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(131), np.int8(-128), np.int8(5)])
+def test_quantizing_to_bytes_rounds_to_even_and_saturates(run, zero):
+    x = np.float32([np.nan, np.inf, -np.inf, 1e30, *np.arange(-600, 601) / 4])
+    [y] = run(*one_node("QuantizeLinear", x, np.float32(0.5), zero))
+    limits = np.iinfo(zero.dtype)
+    expected = np.nan_to_num(np.clip(np.rint(x * 2) + zero, limits.min, limits.max))
+    np.testing.assert_array_equal(y, expected.astype(zero.dtype), strict=True)
+
+
+@pytest.mark.parametrize("channels", [3, 19])
+@pytest.mark.parametrize(("operator", "outputs"), [("Conv", 3), ("ConvTranspose", 1)])
+def test_groups_of_one_input_are_convolved_alone(run, operator, outputs, channels):
+    x, w = random(2, channels, 5, 6), random(channels * outputs, 1, 3, 2)
+    attributes = {"strides": [2, 1], "pads": [1, 0, 1, 1]}
+    groups = zip(np.split(x, channels, 1), np.split(w, channels), strict=True)
+    alone = [reference(*one_node(operator, *group, **attributes))[0] for group in groups]
+    results = run(*one_node(operator, x, w, group=channels, **attributes))
+    assert_close(results, [np.concatenate(alone, 1)])
 
 
 @given(row_shapes, st.integers(-3, -1), st.booleans())

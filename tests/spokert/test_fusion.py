@@ -72,6 +72,29 @@ def test_what_only_resembles_an_activation_stays(text):
     assert not optimized(f"a = Neg(x) {text}", **NUMBERS).keys() & {"Gelu", "Swish", "HardSwish"}
 
 
+@pytest.mark.parametrize(("gate", "count"), [("x", 1), ("a", 0)])
+def test_a_spelled_out_mish_is_one_operator(gate, count):
+    body = f"a = Neg(x) s = Softplus({gate}) t = Tanh(s) y = Mul(x, t)"
+    assert optimized(body, opset=11)["Mish"] == count
+
+
+@pytest.mark.parametrize(
+    ("quotient", "count"),
+    [
+        ("q = Div(x, r)", 1),
+        ("i = Reciprocal(r) q = Mul(i, x)", 1),
+        ("i = Div(one, r) q = Mul(x, i)", 1),
+        ("i = Div(two, r) q = Mul(x, i)", 0),
+        ("n = Neg(x) q = Div(n, r)", 0),
+        ("q = Mul(x, r)", 0),
+    ],
+)
+def test_a_spelled_out_rms_norm_is_one_operator(quotient, count):
+    root = "s = Pow(x, two) m = ReduceMean<axes = [-1]>(s) e = Add(m, small) r = Sqrt(e)"
+    body = f"{root} {quotient} y = Mul(columns, q)"
+    assert optimized(body, opset=17, one=1, two=2, small=0.01)["RMSNormalization"] == count
+
+
 def test_a_scalar_that_adds_axes_is_no_coefficient():
     numbers = NUMBERS | {"half": np.full((1, 1), 0.5, np.float32)}
     assert "Gelu" not in optimized(f"a = Neg(x) {SPELLED_OUT[0][1]}", "float[3] x", **numbers)

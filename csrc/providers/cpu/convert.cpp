@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/half.h"
+#include "providers/cpu/halves.h"
 #include "providers/cpu/scalar.h"
 
 namespace spokert::cpu {
@@ -48,7 +49,13 @@ using Converter = void (*)(const void* x, void* y, int64_t count);
 
 template <typename From, typename To>
 void convert_all(const void* __restrict x, void* __restrict y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t done = 0;
+  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
+    done = widen_in_hardware(static_cast<const From*>(x), static_cast<To*>(y), count);
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
+    done = narrow_in_hardware(static_cast<const From*>(x), static_cast<To*>(y), count);
+  }
+  for (int64_t i = done; i < count; ++i) {
     static_cast<To*>(y)[i] = converted<To>(static_cast<const From*>(x)[i]);
   }
 }

@@ -94,6 +94,8 @@ constexpr LoopChooser kOnWrappingNumbers =
     loop_for<kFunction, kCostOfArithmetic, float, double, int32_t, int64_t>;
 template <const auto& kFunction, int64_t kCost = kCostOfLibraryCall>
 constexpr LoopChooser kOnReals = loop_for<kFunction, kCost, float, double>;
+template <const auto& kFunction>
+constexpr LoopChooser kInDouble = loop_for<kFunction, kCostOfLibraryCall, double>;
 
 // Compiles a node that has no attributes.
 template <LoopChooser kChoose>

@@ -9,6 +9,9 @@
 
 namespace spokert::cpu {
 
+// The defaults of Selu's attributes.
+constexpr float kSeluAlpha = 1.67326319f, kSeluGamma = 1.05070102f;
+
 // The type in which T's sums and products wrap around instead of overflowing.
 template <typename T>
 constexpr auto wrapping(T x) {

@@ -12,6 +12,9 @@ namespace {
 using ops::kernel_of;
 using ops::WindowAxis;
 
+// A group with more outputs than this fills enough of a vector for a product to be quicker.
+constexpr int64_t kMostDepthwiseOutputs = 4;
+
 Filter read_filter(const SpkTensor& tensor, int64_t groups) {
   return {ops::read_filter(shape_of(tensor), groups), static_cast<const float*>(tensor.data)};
 }
@@ -46,7 +49,7 @@ Kernel convolution(Device& device, const Node& node) {
   const auto prepare = [&device, node, groups, dense = op.is_dense()](const SpkTensor& weights,
                                                                       const Allocate& allocate) {
     const Filter filter = read_filter(weights, groups);
-    if (filter.group_inputs == 1 && filter.outputs == groups && groups > 1) {
+    if (filter.group_inputs == 1 && groups > 1 && filter.group_outputs() <= kMostDepthwiseOutputs) {
       return depthwise_layer(device, filter, allocate);
     }
     // Winograd's transforms round, even where every product and sum is a small integer.
@@ -120,13 +123,22 @@ void spread(Device& device, const Filter& filter, const Panels& panels, const Im
   finish_rows(device, images.epilogue, images.batch * to, channels, images.y);
 }
 
+Layer transposed_layer(Device& device, const Filter& filter, const Allocate& allocate) {
+  if (filter.group_inputs == 1 && filter.groups > 1 && filter.outputs == filter.groups) {
+    return transposed_depthwise_layer(device, filter, allocate);
+  }
+  return [&device, filter, panels = pack_reversed(device, filter, allocate)](const Images& images) {
+    spread(device, filter, panels, images);
+  };
+}
+
 Kernel transposed_convolution(Device& device, const Node& node) {
   const int64_t groups = node.integer("group", 1);
   const auto prepare = [&device, groups](const SpkTensor& weights, const Allocate& allocate) {
-    return pack_reversed(device, read_filter(weights, groups), allocate);
+    return transposed_layer(device, read_filter(weights, groups), allocate);
   };
   const auto run = [&device, groups, op = ops::WindowOp(node)](const Call& call,
-                                                               const Panels& panels) {
+                                                               const Layer& layer) {
     const Shape x = call.shape(0);
     const Filter filter = read_filter(call.tensor(1), groups);
     const ops::Window window = op.transposed(ops::spatial_extents(x), kernel_of(call.shape(1)));
@@ -134,7 +146,7 @@ Kernel transposed_convolution(Device& device, const Node& node) {
     const Shape shape =
         ops::channels_last(x[0], window.extents(&WindowAxis::input), filter.inputs());
     compute_output(device, call, shape, {}, [&](const simd::Epilogue& epilogue, float* y) {
-      spread(device, filter, panels, {call, window, x[0], call.input<float>(0), y, epilogue});
+      layer({call, window, x[0], call.input<float>(0), y, epilogue});
     });
   };
   return with_weights(device, node, prepare, run);

@@ -22,11 +22,7 @@ constexpr auto kShrink = [](auto x, auto threshold, auto bias) {
 };
 constexpr auto kSoftplus = [](auto x) { return kRelu(x) + std::log1p(std::exp(-std::fabs(x))); };
 constexpr auto kSoftsign = [](auto x) { return x / (1 + std::fabs(x)); };
-// x * tanh(softplus(x)), with one exponential. Beyond the cap the factor rounds to one.
-constexpr auto kMish = [](auto x) {
-  const auto power = std::exp(kMinimum(x, decltype(x){20})), term = power * (power + 2);
-  return x * (term / (term + 2));
-};
+constexpr auto kMish = [](double x) { return x * std::tanh(kSoftplus(x)); };
 
 constexpr auto kErf = [](double x) { return std::erf(x); };
 constexpr auto kExp = [](double x) { return std::exp(x); };
@@ -45,9 +41,6 @@ constexpr auto kGeluByTanh = [](double x) {
   return x * kSigmoid(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x));
 };
 
-template <const auto& kFunction>
-constexpr LoopChooser kInDouble = loop_for<kFunction, kCostOfLibraryCall, double>;
-
 template <LoopChooser kChoose>
 Kernel with_alpha(Device& device, const Node& node) {
   return map_kernel(device, node, kChoose(node), {node.real("alpha", 1)});
@@ -58,8 +51,8 @@ Kernel leaky_relu(Device& device, const Node& node) {
 }
 
 Kernel selu(Device& device, const Node& node) {
-  return map_kernel(device, node, kOnReals<kSelu>(node),
-                    {node.real("alpha", 1.67326319f), node.real("gamma", 1.05070102f)});
+  return map_kernel(device, node, kInDouble<kSelu>(node),
+                    {node.real("alpha", kSeluAlpha), node.real("gamma", kSeluGamma)});
 }
 
 Kernel shrink(Device& device, const Node& node) {
@@ -97,27 +90,26 @@ Kernel clip(Device& device, const Node& node) {
 }  // namespace
 
 Operators nonlinearity_operators() {
-  constexpr DtypeSet kRare = kFloat16 | kFloat64;
   return {
       {{"Celu", 12, 28, "T -> T", kFloats}, with_alpha<kOnReals<kCelu>>},
       {{"Clip", 6, 13, "T T? T? -> T", kNumbers}, clip},
-      {{"Elu", 6, 22, "T -> T", kFloats}, with_alpha<kOnReals<kElu>>},
-      {{"Erf", 9, 13, "T -> T", kRare | kIntegers}, mapped<kInDouble<kErf>>},
-      {{"Exp", 6, 13, "T -> T", kRare}, mapped<kInDouble<kExp>>},
-      {{"Gelu", 20, 20, "T -> T", kRare}, gelu},
-      {{"HardSigmoid", 6, 22, "T -> T", kRare}, hard_sigmoid},
-      {{"HardSwish", 14, 22, "T -> T", kRare}, mapped<kInDouble<kHardSwish>>},
-      {{"LeakyRelu", 6, 16, "T -> T", kRare}, leaky_relu},
-      {{"Mish", 18, 22, "T -> T", kFloats}, mapped<kOnReals<kMish>>},
+      {{"Elu", 6, 22, "T -> T", kFloat64}, with_alpha<kInDouble<kElu>>},
+      {{"Erf", 9, 13, "T -> T", kFloat64 | kIntegers}, mapped<kInDouble<kErf>>},
+      {{"Exp", 6, 13, "T -> T", kFloat64}, mapped<kInDouble<kExp>>},
+      {{"Gelu", 20, 20, "T -> T", kFloat64}, gelu},
+      {{"HardSigmoid", 6, 22, "T -> T", kFloat64}, hard_sigmoid},
+      {{"HardSwish", 14, 22, "T -> T", kFloat64}, mapped<kInDouble<kHardSwish>>},
+      {{"LeakyRelu", 6, 16, "T -> T", kFloat64}, leaky_relu},
+      {{"Mish", 18, 22, "T -> T", kFloat64}, mapped<kInDouble<kMish>>},
       {{"PRelu", 7, 16, "T T -> T", kNumbers}, mapped<kOnNumbers<kPRelu>>},
-      {{"Relu", 6, 14, "T -> T", kRare | kSigned}, mapped<kOnWrappingNumbers<kRelu>>},
-      {{"Selu", 6, 22, "T -> T", kFloats}, selu},
+      {{"Relu", 6, 14, "T -> T", kFloat64 | kSigned}, mapped<kOnWrappingNumbers<kRelu>>},
+      {{"Selu", 6, 22, "T -> T", kFloat64}, selu},
       {{"Shrink", 9, 9, "T -> T", kNumbers}, shrink},
-      {{"Sigmoid", 6, 13, "T -> T", kRare}, mapped<kInDouble<kSigmoid>>},
-      {{"Softplus", 1, 22, "T -> T", kFloats}, mapped<kOnReals<kSoftplus>>},
+      {{"Sigmoid", 6, 13, "T -> T", kFloat64}, mapped<kInDouble<kSigmoid>>},
+      {{"Softplus", 1, 22, "T -> T", kFloat64}, mapped<kInDouble<kSoftplus>>},
       {{"Softsign", 1, 22, "T -> T", kFloats}, mapped<kOnReals<kSoftsign, kCostOfArithmetic>>},
-      {{"Swish", 24, 24, "T -> T", kRare}, with_alpha<kInDouble<kSwish>>},
-      {{"Tanh", 6, 13, "T -> T", kRare}, mapped<kInDouble<kTanh>>},
+      {{"Swish", 24, 24, "T -> T", kFloat64}, with_alpha<kInDouble<kSwish>>},
+      {{"Tanh", 6, 13, "T -> T", kFloat64}, mapped<kInDouble<kTanh>>},
       {{"ThresholdedRelu", 10, 22, "T -> T", kFloats},
        with_alpha<kOnReals<kThresholdedRelu, kCostOfArithmetic>>},
   };

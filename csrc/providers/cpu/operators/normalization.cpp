@@ -1,4 +1,4 @@
-// Softmax, LogSoftmax and LayerNormalization.
+// Softmax, LogSoftmax, LayerNormalization and RMSNormalization.
 #include <algorithm>
 #include <cmath>
 
@@ -112,6 +112,25 @@ Kernel layer_normalization(Device& device, const Node& node) {
   };
 }
 
+Kernel rms_normalization(Device& device, const Node& node) {
+  return [&device, axis = node.integer("axis", -1),
+          epsilon = node.real("epsilon", 1e-5f)](const Call& call) {
+    const Shape shape = call.shape(0), row(shape.begin() + axis_of(axis, shape), shape.end());
+    const float* x = call.input<float>(0);
+    float* y = call.output<float>(0, shape);
+    if (!y) return;
+    const int64_t length = element_count(row);
+    const float* scale = spans_row(call, 1, row) ? call.input<float>(1) : nullptr;
+    const auto normalise = [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        device.simd.normalize_rms(x + i * length, length, epsilon, scale, y + i * length);
+      }
+    };
+    device.pool.for_ranges(element_count(shape) / length, length * 2, normalise);
+    if (!scale) apply_broadcast(call, 1, y, std::multiplies<>());
+  };
+}
+
 }  // namespace
 
 Operators normalization_operators() {
@@ -119,6 +138,7 @@ Operators normalization_operators() {
       {{"Softmax", 1, 13, "T -> T", kFloat32 | kFloat64}, softmax<false>},
       {{"LogSoftmax", 1, 13, "T -> T", kFloat32 | kFloat64}, softmax<true>},
       {{"LayerNormalization", 17, 17, "T T T? -> T T? T?", kFloat32}, layer_normalization},
+      {{"RMSNormalization", 23, 23, "T T -> T", kFloat32}, rms_normalization},
   };
 }
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "providers/cpu/folds.h"
 #include "providers/cpu/map.h"
+#include "providers/cpu/scalar.h"
+#include "providers/cpu/simd/kernels.h"
 
 namespace spokert::cpu {
 namespace {
@@ -139,12 +140,38 @@ Kernel linear_map(Device& device, const Node& node, const MapLoop& loop, bool di
   };
 }
 
+// The usual case, float32 to bytes with one scale, has a vector kernel.
+void quantize_to_bytes(Device& device, const Call& call, float scale, float zero, SpkDtype dtype) {
+  using Bounds = simd::Kernels::Bounds;
+  const Bounds limits = dtype == SPK_INT8 ? Bounds{INT8_MIN, INT8_MAX} : Bounds{0, UINT8_MAX};
+  const Shape shape = call.shape(0);
+  auto* y = call.output<uint8_t>(0, shape);
+  device.pool.for_ranges(element_count(shape), kCostOfArithmetic, [&](int64_t begin, int64_t end) {
+    device.simd.quantize(call.input<float>(0) + begin, end - begin, scale, zero, limits, y + begin);
+  });
+}
+
+bool has_one_scale(const Call& call) {
+  return element_count(call.shape(1)) == 1 &&
+         (!call.has_input(2) || element_count(call.shape(2)) == 1);
+}
+
 Kernel quantize(Device& device, const Node& node) {
   const int64_t precision = precision_of(node);
   const MapLoop loop = precision == SPK_FLOAT16 || precision == SPK_FLOAT32
                            ? loop_over<kQuantize, float, float, float>()
                            : loop_over<kQuantize, double, double, double>();
-  return linear_map(device, node, loop, precision == SPK_FLOAT16);
+  const Kernel general = linear_map(device, node, loop, precision == SPK_FLOAT16);
+  const SpkDtype dtype = node.output(0).dtype;
+  if (node.input(0).dtype != SPK_FLOAT32 || precision != SPK_FLOAT32 || dtype_size(dtype) != 1 ||
+      node.integer("block_size", 0) != 0) {
+    return general;
+  }
+  return [&device, general, dtype](const Call& call) {
+    if (!has_one_scale(call)) return general(call);
+    const float zero = call.has_input(2) ? scalar_as<float>(call, 2, "the zero point") : 0;
+    quantize_to_bytes(device, call, scalar_as<float>(call, 1, "the scale"), zero, dtype);
+  };
 }
 
 Kernel dequantize(Device& device, const Node& node) {
@@ -152,18 +179,17 @@ Kernel dequantize(Device& device, const Node& node) {
 }
 
 // The scale and zero point that map the elements' range, widened to hold zero, onto uint8's.
-std::pair<float, float> fit_to_uint8(const float* x, int64_t count) {
-  const float low = folds::fold_run<folds::Smallest<float>>(kZero, x, count);
-  const float high = folds::fold_run<folds::Largest<float>>(kZero, x, count);
+std::pair<float, float> fit_to_uint8(const Device& device, const float* x, int64_t count) {
+  const auto [low, high] = device.simd.bounds_with_zero(x, count);
   const float scale = low == high ? 1 : (high - low) / UINT8_MAX;
   return {scale, kRound(kMinimum(-low / scale, float{UINT8_MAX}))};
 }
 
 Kernel dynamic_quantize(Device& device, const Node&) {
   return [&device](const Call& call) {
-    const auto [scale, zero] = fit_to_uint8(call.input<float>(0), element_count(call.shape(0)));
-    map_to_output(device.pool, loop_over<kQuantize, float, float, float>(),
-                  {call.tensor(0), scalar_view(scale), scalar_view(zero)}, call, SPK_UINT8);
+    const auto [scale, zero] =
+        fit_to_uint8(device, call.input<float>(0), element_count(call.shape(0)));
+    quantize_to_bytes(device, call, scale, zero, SPK_UINT8);
     *call.output<float>(1, {}) = scale;
     convert(SPK_FLOAT32, &zero, SPK_UINT8, call.output(2, {}), 1);
   };

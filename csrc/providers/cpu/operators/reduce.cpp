@@ -8,6 +8,7 @@
 #include "providers/cpu/convert.h"
 #include "providers/cpu/device.h"
 #include "providers/cpu/folds.h"
+#include "providers/cpu/simd/kernels.h"
 
 namespace spokert::cpu {
 namespace {
@@ -118,6 +119,28 @@ Kernel extreme(Device& device, const Node& node) {
   };
 }
 
+// Contiguous rows of float32 have a vector kernel, `kRow`. Anything else goes to `kGeneral`.
+template <auto kRow, const auto& kFinish, Kernel (*kGeneral)(Device&, const Node&)>
+Kernel by_rows(Device& device, const Node& node) {
+  const Kernel general = kGeneral(device, node);
+  if (node.input(0).dtype != SPK_FLOAT32) return general;
+  return [&device, general, op = ops::ReduceOp(node)](const Call& call) {
+    const ops::ReduceLayout layout = op.resolve(call);
+    const int64_t length = layout.reduced.innermost.extent;
+    if (layout.reduced.outer_count != 1 || layout.reduced.innermost.stride != 1 ||
+        length < device.simd.lanes) {
+      return general(call);
+    }
+    const float* x = call.input<float>(0);
+    float* y = call.output<float>(0, layout.shape);
+    device.pool.for_ranges(layout.kept.count(), length, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        y[i] = static_cast<float>(kFinish((device.simd.*kRow)(x + i * length, length), length));
+      }
+    });
+  };
+}
+
 // As in NumPy, a NaN beats every number.
 template <bool kLargest, typename T>
 bool beats(T a, T b) {
@@ -166,6 +189,7 @@ Kernel locate(Device& device, const Node& node) {
 
 Operators reduce_operators() {
   using namespace folds;
+  using simd::Kernels;
   constexpr const char* kPattern = "T l? -> T";
   return {
       {{"ArgMax", 1, 13, "T -> l", kNumbers}, locate<true>},
@@ -174,11 +198,13 @@ Operators reduce_operators() {
       {{"ReduceL2", 1, 18, kPattern, kNumbers}, kReal<SumOfSquares, kRoot>},
       {{"ReduceLogSum", 1, 28, kPattern, kNumbers}, kReal<Sum, kLogarithm>},
       {{"ReduceLogSumExp", 1, 28, kPattern, kNumbers}, kReal<LogSumExp, kAsItIs>},
-      {{"ReduceMax", 1, 20, kPattern, kAnyType}, extreme<Largest>},
-      {{"ReduceMean", 1, 18, kPattern, kNumbers}, kSignAware<Sum, kAverage>},
+      {{"ReduceMax", 1, 20, kPattern, kAnyType},
+       by_rows<&Kernels::maximum, kAsItIs, extreme<Largest>>},
+      {{"ReduceMean", 1, 18, kPattern, kNumbers},
+       by_rows<&Kernels::sum, kAverage, kSignAware<Sum, kAverage>>},
       {{"ReduceMin", 1, 20, kPattern, kAnyType}, extreme<Smallest>},
       {{"ReduceProd", 1, 18, kPattern, kNumbers}, kWrapping<folds::Product>},
-      {{"ReduceSum", 1, 13, kPattern, kNumbers}, kWrapping<Sum>},
+      {{"ReduceSum", 1, 13, kPattern, kNumbers}, by_rows<&Kernels::sum, kAsItIs, kWrapping<Sum>>},
       {{"ReduceSumSquare", 1, 18, kPattern, kNumbers}, kWrapping<SumOfSquares>},
   };
 }

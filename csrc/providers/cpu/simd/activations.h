@@ -39,22 +39,28 @@ SPK_INLINE Vector exp(Vector x) {
   return (1 + excess) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
 }
 
-// For x <= 0. A result near the subnormal range, where arithmetic is slow, is zero.
-SPK_INLINE Vector exp_of_negative(Vector x) {
+// For x up to 80. A result near the subnormal range, where arithmetic is slow, is zero.
+SPK_INLINE Vector bounded_exp(Vector x) {
   constexpr float kLowest = -80;
   const auto [excess, n] = split_exp(at_least(x, splat(kLowest)));
   return x < kLowest ? Vector{} : (1 + excess) * power_of_two(n);
 }
 
 SPK_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp_of_negative(-magnitude(x));
+  const Vector small = bounded_exp(-magnitude(x));
   return (x < 0 ? small : splat(1)) / (1 + small);
 }
 
+// For x between -80 and 80.
+SPK_INLINE Vector expm1(Vector x) {
+  const auto [excess, n] = split_exp(x);
+  const Vector scale = power_of_two(n);
+  return excess * scale + (scale - 1);
+}
+
 SPK_INLINE Vector tanh(Vector x) {
-  const auto [excess, n] = split_exp(2 * clamp(x, -10, 10));
-  const Vector scale = power_of_two(n), expm1 = excess * scale + (scale - 1);
-  return expm1 / (expm1 + 2);
+  const Vector excess = expm1(2 * clamp(x, -10, 10));
+  return excess / (excess + 2);
 }
 
 // A minimax rational function, up to where erf rounds to 1.
@@ -73,7 +79,7 @@ SPK_INLINE Vector normal_cdf(Vector x) {
   const Vector logarithm = polynomial(distance, -5.628198414e-7f, 9.904368286e-6f, -4.496265790e-5f,
                                       -2.972197650e-4f, 5.152908381e-3f, -3.655609794e-2f,
                                       -3.182472662e-1f, -7.978910745e-1f, -6.931470746e-1f);
-  const Vector tail = distance > 6 ? Vector{} : exp_of_negative(logarithm);
+  const Vector tail = distance > 6 ? Vector{} : bounded_exp(logarithm);
   return x < 0 ? tail : 1 - tail;
 }
 
@@ -108,6 +114,28 @@ void activate(const Activation& activation, const float* x, int64_t count, float
     case Activation::kExp:
       return apply([](Vector v) { return exp(v); });
   }
+}
+
+void selu(float alpha, float gamma, const float* x, int64_t count, float* y) {
+  map(x, count, y, [=](Vector v) { return gamma * (v > 0 ? v : alpha * expm1(clamp(v, -20, 0))); });
+}
+
+// log(1 + t) is 2 atanh(s), for s = t / (2 + t). That is at most 1/3, so the series is short.
+void softplus(const float* x, int64_t count, float* y) {
+  map(x, count, y, [](Vector v) {
+    const Vector t = bounded_exp(-magnitude(v)), s = t / (2 + t);
+    const Vector series =
+        polynomial(s * s, 2.0f / 13, 2.0f / 11, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2.0f);
+    return at_least(v, Vector{}) + s * series;
+  });
+}
+
+// x * tanh(softplus(x)), with one exponential. Beyond the cap the factor rounds to one.
+void mish(const float* x, int64_t count, float* y) {
+  map(x, count, y, [](Vector v) {
+    const Vector power = bounded_exp(at_most(v, splat(20))), term = power * (power + 2);
+    return v * (term / (term + 2));
+  });
 }
 
 // An epilogue in two steps: what is cheap happens in registers, and any other activation while the

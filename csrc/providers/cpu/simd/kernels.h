@@ -73,8 +73,17 @@ struct Kernels {
 
   // In these, y may be x.
   void (*activate)(const Activation& activation, const float* x, int64_t count, float* y);
+  void (*selu)(float alpha, float gamma, const float* x, int64_t count, float* y);
+  void (*softplus)(const float* x, int64_t count, float* y);
+  void (*mish)(const float* x, int64_t count, float* y);
+  void (*sin)(const float* x, int64_t count, float* y);
+  void (*cos)(const float* x, int64_t count, float* y);
   void (*softmax)(const float* x, int64_t count, float* y);
   void (*log_softmax)(const float* x, int64_t count, float* y);
+
+  // Of at least `lanes` elements. The sum is made in double precision, and a NaN is the largest.
+  double (*sum)(const float* x, int64_t count);
+  double (*maximum)(const float* x, int64_t count);
 
   struct Moments {
     float mean, inverse_deviation;
@@ -82,6 +91,17 @@ struct Kernels {
   // y = (x - mean) * inverse_deviation * scale + bias. Either of the last two may be null.
   Moments (*normalize)(const float* x, int64_t count, float epsilon, const float* scale,
                        const float* bias, float* y);
+  // y = x / sqrt(mean(x^2) + epsilon) * scale, which may be null.
+  void (*normalize_rms)(const float* x, int64_t count, float epsilon, const float* scale, float* y);
+
+  struct Bounds {
+    float low, high;
+  };
+  // Of the elements and zero. Both are NaN if an element is.
+  Bounds (*bounds_with_zero)(const float* x, int64_t count);
+  // y = round(x / scale) + zero, within the limits of int8 or uint8. A NaN gives 0.
+  void (*quantize)(const float* x, int64_t count, float scale, float zero, Bounds limits,
+                   uint8_t* y);
 };
 
 extern const Kernels kBaseline, kAvx2, kAvx512;

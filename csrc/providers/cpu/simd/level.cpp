@@ -1,13 +1,18 @@
 // The kernels of one instruction set. CMake gives its name, its lanes and its flags.
 #include "providers/cpu/simd/products.h"
+#include "providers/cpu/simd/quantization.h"
 #include "providers/cpu/simd/rows.h"
+#include "providers/cpu/simd/waves.h"
 #include "providers/cpu/simd/windows.h"
 #include "providers/cpu/simd/winograd.h"
 
 namespace spokert::cpu::simd {
 
-constexpr Kernels SPOKERT_LEVEL{
-    kLanes,     kPanelWidth, multiply, dot,     kWinograd<Two>, kWinograd<Four>, depthwise,
-    window_max, window_sum,  activate, softmax, log_softmax,    normalize};
+constexpr Kernels SPOKERT_LEVEL{kLanes,         kPanelWidth,      multiply,  dot,
+                                kWinograd<Two>, kWinograd<Four>,  depthwise, window_max,
+                                window_sum,     activate,         selu,      softplus,
+                                mish,           wave<0>,          wave<1>,   softmax,
+                                log_softmax,    sum_in_double,    maximum,   normalize,
+                                normalize_rms,  bounds_with_zero, quantize};
 
 }  // namespace spokert::cpu::simd

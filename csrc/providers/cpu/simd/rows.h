@@ -1,4 +1,4 @@
-// Softmax and layer normalisation of one contiguous row.
+// Reductions, softmax and normalisation of one contiguous row.
 #pragma once
 
 #include "providers/cpu/simd/activations.h"
@@ -38,8 +38,41 @@ SPK_INLINE float largest_of(const float* x, int64_t count) {
   return fold(largest, [](Vector a, Vector b) { return at_least(a, b); });
 }
 
+double sum_in_double(const float* x, int64_t count) {
+  constexpr int kWidth = kLanes / 2, kChains = 4;
+  using Doubles = double __attribute__((vector_size(sizeof(Vector))));
+  const auto widened = [x](int64_t at) {
+    Doubles wide{};
+    SPK_UNROLL for (int i = 0; i < kWidth; ++i) wide[i] = x[at + i];
+    return wide;
+  };
+  Doubles sums[kChains]{};
+  int64_t done = 0;
+  for (; done + kChains * kWidth <= count; done += kChains * kWidth) {
+    SPK_UNROLL for (int i = 0; i < kChains; ++i) sums[i] += widened(done + i * kWidth);
+  }
+  Doubles lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  for (; done + kWidth <= count; done += kWidth) lanes += widened(done);
+  double total = 0;
+  SPK_UNROLL for (int i = 0; i < kWidth; ++i) total += lanes[i];
+  for (; done < count; ++done) total += x[done];
+  return total;
+}
+
+double maximum(const float* x, int64_t count) {
+  Vector largest = load(x);
+  Integers invalid{};
+  cover(count, kLanes, [&](int64_t i) {
+    const Vector v = load(x + i);
+    largest = at_least(largest, v);
+    invalid |= v != v;  // All bits set are a NaN.
+  });
+  return fold(Vector(Integers(largest) | invalid),
+              [](Vector a, Vector b) { return Vector(Integers(at_least(a, b)) | (b != b)); });
+}
+
 SPK_INLINE float sum_of_powers(const float* x, int64_t count, float largest, float* y) {
-  return sum_row(x, count, -kInfinity, y, [=](Vector v) { return exp_of_negative(v - largest); });
+  return sum_row(x, count, -kInfinity, y, [=](Vector v) { return bounded_exp(v - largest); });
 }
 
 void softmax(const float* x, int64_t count, float* y) {
@@ -53,15 +86,15 @@ void log_softmax(const float* x, int64_t count, float* y) {
   const float ties = sum_row(x, count, -kInfinity, nullptr,
                              [=](Vector v) { return v == largest ? splat(1) : Vector{}; });
   const float rest = sum_row(x, count, -kInfinity, nullptr, [=](Vector v) {
-    return v - largest == 0 ? Vector{} : exp_of_negative(v - largest);
+    return v - largest == 0 ? Vector{} : bounded_exp(v - largest);
   });
   const float log_sum = __builtin_log1pf(ties - 1 + rest);
   map(x, count, y, [=](Vector v) { return v - largest - log_sum; });
 }
 
-Kernels::Moments normalize(const float* x, int64_t count, float epsilon, const float* scale,
-                           const float* bias, float* y) {
-  const float mean = sum_row(x, count, 0, nullptr, [](Vector v) { return v; }) / count;
+// Returns the inverse of the deviation from `mean`.
+float normalize_about(float mean, const float* x, int64_t count, float epsilon, const float* scale,
+                      const float* bias, float* y) {
   const auto square = [=](Vector v) { return (v - mean) * (v - mean); };
   const float inverse =
       1 / __builtin_sqrtf(sum_row(x, count, mean, nullptr, square) / count + epsilon);
@@ -77,7 +110,17 @@ Kernels::Moments normalize(const float* x, int64_t count, float epsilon, const f
   if (const int64_t rest = count - i) {
     store_part(y + i, finish(i, [=](const float* from) { return load_part(from, rest); }), rest);
   }
-  return {mean, inverse};
+  return inverse;
+}
+
+Kernels::Moments normalize(const float* x, int64_t count, float epsilon, const float* scale,
+                           const float* bias, float* y) {
+  const float mean = sum_row(x, count, 0, nullptr, [](Vector v) { return v; }) / count;
+  return {mean, normalize_about(mean, x, count, epsilon, scale, bias, y)};
+}
+
+void normalize_rms(const float* x, int64_t count, float epsilon, const float* scale, float* y) {
+  normalize_about(0, x, count, epsilon, scale, nullptr, y);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Recognises Gelu, Swish and HardSwish where an exporter has spelled them out.
+"""Recognises Gelu, Swish, HardSwish and Mish where an exporter has spelled them out.
 
 Each is `coefficient * x * gate(polynomial(x))`, however its products are ordered and grouped.
 """
@@ -29,7 +29,7 @@ def gated(edit: Editor, node: Node) -> list[Node] | None:
     if len(factors) != 2:
         return None
     for x, gate in permutations(factors):
-        for recognise in (_gelu, _swish, _hard_swish):
+        for recognise in (_gelu, _swish, _hard_swish, _mish):
             if found := recognise(edit, node, coefficient, x, gate):
                 return [found]
     return None
@@ -71,6 +71,14 @@ def _hard_swish(edit: Editor, node: Node, coefficient: float, x: str, gate: str)
         low, high = (math.nan if limit is None else limit for limit in limits)
     found = [coefficient * each for each in (low, high, *map(float, inner))]
     return edit.substitute(node, "HardSwish", [x]) if _close(found, [0, 1, 0.5, 1 / 6]) else None
+
+
+def _mish(edit: Editor, node: Node, coefficient: float, x: str, gate: str) -> Node | None:
+    tanh = edit.feeder(gate, "Tanh")
+    softplus = edit.feeder(operand(tanh, 0), "Softplus") if tanh else None
+    if softplus is None or operand(softplus, 0) != x or not _close([coefficient], [1]):
+        return None
+    return edit.substitute(node, "Mish", [x])
 
 
 def _product(edit: Editor, node: Node, depth: int) -> tuple[float, list[str]]:

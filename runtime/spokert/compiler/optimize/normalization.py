@@ -1,12 +1,15 @@
-"""Recognises LayerNormalization, Softmax and LogSoftmax where an exporter has spelled them out."""
+"""Recognises layer and RMS normalization and the softmaxes where an exporter spells them out."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from spokert.compiler.graph import Node
 from spokert.compiler.optimize.constants import integers, with_constant, with_scalar
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.nodes import either_order, operand, remake
 from spokert.values import Array
+
+_RMS_VERSION = 23
 
 
 @dataclass(frozen=True)
@@ -18,30 +21,54 @@ class _Centred:
     nodes: tuple[Node, ...]
 
 
+@dataclass(frozen=True)
+class _Root:
+    """`sqrt(mean(x ** 2) + epsilon)` over the last `axes` axes."""
+
+    x: str
+    axes: int
+    epsilon: float
+    nodes: tuple[Node, ...]
+
+
 @rule("Mul")
 def scaled(edit: Editor, node: Node) -> list[Node] | None:
     """`centred / sqrt(mean(centred ** 2) + epsilon) * scale`."""
     found = with_constant(edit, node)
     ratio = edit.feeder(found[0], "Div") if found else None
-    root = edit.feeder(operand(ratio, 1), "Sqrt") if ratio else None
-    shift = edit.feeder(operand(root, 0), "Add") if root else None
-    shifted = with_scalar(edit, shift)
-    mean = edit.feeder(shifted[0], "ReduceMean") if shifted else None
-    square = edit.feeder(operand(mean, 0), "Pow Mul") if mean else None
-    if not (found and ratio and shifted and mean and square and _is_square(edit, square)):
+    root = _root(edit, operand(ratio, 1)) if ratio else None
+    if not (found and ratio and root):
         return None
-    above, below = _centred(edit, operand(ratio, 0)), _centred(edit, operand(square, 0))
+    above, below = _centred(edit, operand(ratio, 0)), _centred(edit, root.x)
     if not (above and below) or (above.x, above.axes) != (below.x, below.axes):
         return None
     scale = _over_last_axes(edit, found[1], above.x, above.axes)
-    if scale is None or _last_axes(edit, mean) != above.axes:
+    if scale is None or root.axes != above.axes:
         return None
-    inner = (ratio, root, shift, mean, square, *above.nodes, *below.nodes)
-    if not edit.encloses(node, filter(None, inner)):
+    if not edit.encloses(node, (ratio, *root.nodes, *above.nodes, *below.nodes)):
         return None
     inputs = [above.x, edit.builder.constant(scale)]
-    values = {"axis": -above.axes, "epsilon": shifted[1]}
+    values = {"axis": -above.axes, "epsilon": root.epsilon}
     return [edit.substitute(node, "LayerNormalization", inputs, "", **values)]
+
+
+@rule("Mul")
+def scaled_by_rms(edit: Editor, node: Node) -> list[Node] | None:
+    """`x / sqrt(mean(x ** 2) + epsilon) * scale`, where the division may be by a reciprocal."""
+    found = with_constant(edit, node)
+    ratio = edit.feeder(found[0], "Div Mul") if found else None
+    if not (found and ratio):
+        return None
+    for x, divisor in _as_quotients(edit, ratio):
+        root = _root(edit, divisor)
+        if root is None or root.x != x:
+            continue
+        if (scale := _over_last_axes(edit, found[1], x, root.axes)) is not None:
+            inputs = [x, edit.builder.constant(scale)]
+            values = {"axis": -root.axes, "epsilon": root.epsilon}
+            norm = edit.substitute(node, "RMSNormalization", inputs, "", **values)
+            return [replace(norm, version=_RMS_VERSION)]  # It is newer than the builder's opset.
+    return None
 
 
 @rule("Add")
@@ -83,6 +110,37 @@ def softmax(edit: Editor, node: Node) -> list[Node] | None:
     return [edit.substitute(node, operator, [operand(peak, 0)], axis=axes[0])]
 
 
+def _as_quotients(edit: Editor, node: Node) -> Iterator[tuple[str, str]]:
+    """Each dividend and divisor that a Div or a Mul may stand for."""
+    if node.operator == "Div":
+        yield operand(node, 0), operand(node, 1)
+        return
+    for x, factor in either_order(node):
+        inverse = edit.feeder(factor, "Reciprocal Div")
+        if inverse and inverse.operator == "Reciprocal":
+            yield x, operand(inverse, 0)
+        elif inverse and _is_one(edit.constant(operand(inverse, 0))):
+            yield x, operand(inverse, 1)
+
+
+def _is_one(array: Array | None) -> bool:
+    return array is not None and array.tolist() in (1, [1])
+
+
+def _root(edit: Editor, name: str) -> _Root | None:
+    root = edit.feeder(name, "Sqrt")
+    shift = edit.feeder(operand(root, 0), "Add") if root else None
+    shifted = with_scalar(edit, shift)
+    mean = edit.feeder(shifted[0], "ReduceMean") if shifted else None
+    square = edit.feeder(operand(mean, 0), "Pow Mul") if mean else None
+    if not (root and shift and shifted and mean and square and _is_square(edit, square)):
+        return None
+    axes = _last_axes(edit, mean)
+    return (
+        _Root(operand(square, 0), axes, shifted[1], (root, shift, mean, square)) if axes else None
+    )
+
+
 def _is_square(edit: Editor, node: Node) -> bool:
     if node.operator == "Mul":
         return all(left == right for left, right in either_order(node))
@@ -118,4 +176,4 @@ def _over_last_axes(edit: Editor, array: Array, x: str, axes: int) -> Array | No
     return array.reshape(own) if fits else None
 
 
-RULES = (scaled, biased, softmax)
+RULES = (scaled, scaled_by_rms, biased, softmax)
