@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import CPU, one_node
+from models import CPU, one_node, run
 
 import spokert
 
@@ -48,3 +48,10 @@ def test_a_seed_repeats_a_session_whatever_its_threads():
 
 def test_sessions_with_no_seed_differ():
     assert not np.array_equal(draw("RandomUniform")[0], draw("RandomUniform")[0])
+
+
+def test_bernoulli_gives_one_with_the_probability_of_its_input():
+    chances = np.tile(np.float32([0, 0.2, 1]), (20000, 1))
+    [y] = run(*one_node("Bernoulli", chances, seed=1.0, dtype=7), CPU)
+    assert y.dtype == np.int64
+    np.testing.assert_allclose(y.mean(0), [0, 0.2, 1], atol=0.02)

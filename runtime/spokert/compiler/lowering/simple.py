@@ -5,6 +5,15 @@ import numpy as np
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, require, rule
 
 
+@rule("Bernoulli")
+def bernoulli(emit: Emitter) -> str:
+    """ONNX's function for it compares the wrong way, and gives 1 with the probability of 0."""
+    [chance] = emit.inputs(1)
+    drawn = emit("RandomUniformLike", chance, seed=emit.node.attribute("seed"))
+    to = emit.node.attribute("dtype") or require(emit.builder.element_type(chance) or None)
+    return emit("Cast", emit("Less", drawn, chance), to=to)
+
+
 @rule("CastLike")
 def cast_like(emit: Emitter) -> str:
     x, like = emit.inputs(2)
