@@ -257,3 +257,15 @@ def test_a_cuda_kernel_joins_the_stream_with_no_copy_or_wait(
     del session
     assert_close([np.from_dlpack(kept, device="cpu")], [np.maximum(-X, 0)])
     assert double.misuses == misuses
+
+
+def test_a_plugin_leaves_a_bit_exact_provider_so(build):
+    model = parse(
+        "(float[4] x) => (float[4] y) { e = Exp(w) p = Mul(e, w) y = Add(x, p) }",
+        w=random(4, seed=1),
+    )
+    plain, extended = (
+        spokert.InferenceSession(model, options, ["FakeLowPExecutionProvider"]).run(None, {"x": X})
+        for options in (None, options_with(build()))
+    )
+    np.testing.assert_array_equal(extended, plain)

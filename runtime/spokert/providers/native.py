@@ -17,7 +17,7 @@ class NativeProvider(Provider):
         self.options = as_text(options)
 
     def with_plugins(self, plugins: Sequence[Plugin]) -> "NativeProvider":
-        return NativeProvider(extend(self.table, plugins), self.options) if plugins else self
+        return type(self)(extend(self.table, plugins), self.options) if plugins else self
 
     def accepts(self, node: Node, graph: Graph) -> bool:
         proto = node.proto

@@ -27,6 +27,7 @@ class _Native:
     library: str | None
     """None for the provider that is built in."""
     wheels: str = "spokert"
+    is_bit_exact: bool = False
 
     @property
     def installed(self) -> bool:
@@ -36,13 +37,6 @@ class _Native:
         if self.library is None:
             return _native.Provider.cpu()
         return _native.Provider.load(str(NATIVE_FOLDER / self.library))
-
-
-class _BitExact(_Native):
-    def create(self, options: ProviderOptions) -> "Provider":
-        from spokert.providers.native import BitExactProvider
-
-        return BitExactProvider(self.load(), options)
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ _PROVIDERS: dict[str, _Native | _InPython] = {
     "CANNExecutionProvider": _Native("libspokert_cann.so", "spokert-cann"),
     "TvmExecutionProvider": _InPython("spokert.providers.tvm", "spokert-tvm"),
     CPU: _Native(None),
-    "FakeLowPExecutionProvider": _BitExact("libspokert_fakelowp.so"),
+    "FakeLowPExecutionProvider": _Native("libspokert_fakelowp.so", is_bit_exact=True),
     REFERENCE: _InPython("spokert.providers.reference"),
 }
 
@@ -88,14 +82,7 @@ class Selection:
 
     def providers(self) -> list["Provider"]:
         """What compiling a model needs."""
-        from spokert.providers.native import NativeProvider  # It imports onnx.
-
-        return [
-            entry.create(own)
-            if isinstance(entry := _PROVIDERS.get(name), _InPython)
-            else NativeProvider(self._table(name), own)
-            for name, own in self.options.items()
-        ]
+        return [self._create(name, own) for name, own in self.options.items()]
 
     def tables(self) -> list[tuple[_native.Provider, dict[str, str]]]:
         """What running a saved plan needs: the native providers, without the compiler."""
@@ -104,6 +91,15 @@ class Selection:
             for name, own in self.options.items()
             if not isinstance(_PROVIDERS.get(name), _InPython)
         ]
+
+    def _create(self, name: str, options: ProviderOptions) -> "Provider":
+        from spokert.providers.native import BitExactProvider, NativeProvider  # It imports onnx.
+
+        entry = _PROVIDERS.get(name)
+        if isinstance(entry, _InPython):
+            return entry.create(options)
+        kind = BitExactProvider if entry and entry.is_bit_exact else NativeProvider
+        return kind(self._table(name), options)
 
     def _table(self, name: str) -> _native.Provider:
         entry = _PROVIDERS.get(name)
