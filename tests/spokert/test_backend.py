@@ -75,8 +75,8 @@ def test_a_device_is_supported_only_where_it_can_start(isolated):
     assert isolated(backend.supports_device, "CUDA") == usable
 
 
+@pytest.mark.parametrize("provider", [CUDA], ids=["cuda"], indirect=True)
 def test_the_number_of_a_device_chooses_the_gpu(provider):
-    device = "CUDA:0" if provider == CUDA else "CPU"
-    assert_close(backend.run_node(ADD, [X, X], device, providers=[provider]), [X + X])
-    with pytest.raises(spokert.SpokertError, match=r"99|not in this wheel"):
+    assert_close(backend.run_node(ADD, [X, X], "CUDA:0", providers=[provider]), [X + X])
+    with pytest.raises(spokert.ProviderUnavailableError, match="device_id is 99"):
         backend.prepare(network(), "CUDA:99")

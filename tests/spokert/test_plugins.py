@@ -260,12 +260,11 @@ def test_a_cuda_kernel_joins_the_stream_with_no_copy_or_wait(
 
 
 def test_a_plugin_leaves_a_bit_exact_provider_so(build):
+    """Folded in float32, the sum would be 1. In float16, 2048 + 1 is 2048."""
     model = parse(
-        "(float[4] x) => (float[4] y) { e = Exp(w) p = Mul(e, w) y = Add(x, p) }",
-        w=random(4, seed=1),
+        "(float[4] x) => (float[4] y) { s = Add(big, one) d = Sub(s, big) y = Mul(x, d) }",
+        big=np.float32(2048),
+        one=np.float32(1),
     )
-    plain, extended = (
-        spokert.InferenceSession(model, options, ["FakeLowPExecutionProvider"]).run(None, {"x": X})
-        for options in (None, options_with(build()))
-    )
-    np.testing.assert_array_equal(extended, plain)
+    session = spokert.InferenceSession(model, options_with(build()), ["FakeLowPExecutionProvider"])
+    assert_close(session.run(None, {"x": X}), [np.zeros_like(X)])
