@@ -228,11 +228,12 @@ def test_a_session_compiles_the_tuned_schedule(database, tmp_path, caplog):
     searched = shutil.copytree(database, tmp_path / "searched")
     (searched / RECORDS).write_text((database / RECORDS).read_text().split("\n", 1)[1])
     modules = []
-    for name, options in {"before": {}, "after": {"tuning_file_path": searched}}.items():
+    for name, options in (("before", {}), ("again", {}), ("after", {"tuning_file_path": searched})):
         session = open_session(dense(), dump_subgraphs=tmp_path / name, **options)
         check(session, dense(), x=random(4, 16))
         modules += [path.read_text() for path in (tmp_path / name).glob("*.relax.txt")]
-    assert ["tiling_structure" in module for module in modules] == [False, True]
+    before, again, after = modules
+    assert before == again != after
     assert "1 of 1 kernels have tuning records" in caplog.messages
 
 
