@@ -181,6 +181,7 @@ def test_models(session: nox.Session) -> None:
 @nox.session
 def bench_runtime(session: nox.Session) -> None:
     """Measure latency, memory and the time to a first result, beside onnxruntime."""
+    session.env["UV_COMPILE_BYTECODE"] = "1"  # as pip does, or each new process would compile it
     install_runtime(session)
     install_with_torch(session, "networks")
     session.run("python", "benchmarks/runtime.py", *session.posargs)

@@ -7,7 +7,6 @@ treats them alike.
 import argparse
 import importlib
 import multiprocessing
-import os
 import re
 import statistics
 import subprocess
@@ -125,8 +124,6 @@ def main() -> None:
     if unknown := set(arguments.networks) - set(NETWORKS):
         parser.error(f"no network {sorted(unknown)}; there are {list(NETWORKS)}")
 
-    # An installed package has its bytecode, and neither side should pay for compiling it.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print(f"Each cell is {OURS} / {PEER} {version(PEER)}.\n")
     heads = ["Network", *(f"Latency at {threads}, ms" for threads in THREADS)]
     heads += [
