@@ -161,8 +161,10 @@ def test_transposed_convolution_is_the_adjoint_of_convolution(run, window, group
         "ConvTranspose", y, w, b, group=groups, output_padding=left_over, **window.attributes
     )
     [back] = run(*with_shapes(model, feed), ["x1", "x2"] * constant)
-    unbiased = np.float64(back) - b.reshape(-1, *[1] * rank)
-    assert np.sum(unbiased * probe) == pytest.approx(np.sum(np.float64(forward) * y), abs=2e-3)
+    unbiased = back.astype(np.float64) - b.reshape(-1, *[1] * rank)
+    assert np.sum(unbiased * probe) == pytest.approx(
+        np.sum(forward.astype(np.float64) * y), abs=2e-3
+    )
 
 
 @given(windows(), channels, st.sampled_from(["MaxPool", "AveragePool", "LpPool"]), st.booleans())
@@ -191,7 +193,7 @@ def test_products_with_weights(run, rows, depth, columns, transposed, constant):
     a, w, c = random(rows, depth), weights(columns, depth), random(columns)
     model, feed = one_node("Gemm", a, w if transposed else w.T.copy(), c, transB=transposed)
     results = run(*with_shapes(model, feed), ["x1", "x2"] * constant)
-    assert_close(results, [np.float32(np.float64(a) @ w.T + c)])
+    assert_close(results, [np.float32(a.astype(np.float64) @ w.T + c)])
 
 
 @pytest.mark.parametrize("residual", [(5, 20), (20,), (5, 1), (3, 1, 20)])
@@ -244,7 +246,7 @@ def test_activations_are_accurate_everywhere(run, operator, attributes, exact, a
     x = np.float32([*magnitudes, *-magnitudes, np.nan, np.inf, 0])
     [y] = run(*one_node(operator, x, opset=24, **attributes))
     with np.errstate(all="ignore"):
-        expected = np.float32(exact(np.float64(x)))
+        expected = np.float32(exact(x.astype(np.float64)))
     np.testing.assert_allclose(y, expected, rtol=6e-7, atol=absolute)
 
 
@@ -261,7 +263,7 @@ def test_a_reduction_of_rows_meets_every_element(run, reduction, length):
     x[0, length // 2] = np.nan
     operator = f"Reduce{reduction.__name__.title()}"
     results = run(*one_node(operator, x, np.int64([-1]), opset=18, keepdims=0))
-    assert_close(results, [np.float32(reduction(np.float64(x), -1))])
+    assert_close(results, [np.float32(reduction(x.astype(np.float64), -1))])
 
 
 @pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(131), np.int8(-128), np.int8(5)])
@@ -288,7 +290,7 @@ def test_groups_of_one_input_are_convolved_alone(run, operator, outputs, channel
 def test_softmax_with_masked_entries(run, shape, axis, logarithm):
     axis = max(axis, -len(shape))
     x = np.where(random(*shape, seed=1) > 1, -10000, 10 * random(*shape))
-    shifted = np.float64(x) - x.max(axis, keepdims=True)
+    shifted = x.astype(np.float64) - x.max(axis, keepdims=True)
     logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
     results = run(*one_node("LogSoftmax" if logarithm else "Softmax", x, axis=axis))
     assert_close(results, [np.float32(logs if logarithm else np.exp(logs))])
@@ -299,7 +301,7 @@ def test_layer_normalization_far_from_zero(run, shape, axis, broadcasts):
     axis = max(axis, -len(shape))
     row = [1] if broadcasts else shape[axis:]
     x, scale, bias = random(*shape) + 20, random(*row, seed=1), random(*row, seed=2)
-    axes, wide = tuple(range(axis, 0)), np.float64(x)
+    axes, wide = tuple(range(axis, 0)), x.astype(np.float64)
     normal = (wide - wide.mean(axes, keepdims=True)) / np.sqrt(wide.var(axes, keepdims=True) + 0.01)
     results = run(*one_node("LayerNormalization", x, scale, bias, axis=axis, epsilon=0.01))
     assert_close(results, [np.float32(normal * scale + bias)])

@@ -7,7 +7,7 @@ import onnx
 from onnx import checker, defs, helper, numpy_helper, shape_inference
 
 from spokert.compiler.custom import infer_custom
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.graph import Graph, Node, subgraphs
 from spokert.values import CODES, Array
 
 # Inference reads the values of tensors that hold shapes and axes. Larger ones are weights.
@@ -42,6 +42,8 @@ def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
     schema = schema_of(node)
     if schema is None or node.bodies or any(name not in graph.types for name in node.reads):
         return {}
+    if _encloses_unknown_operator(node.proto, node.opsets or graph.opsets):
+        return {}  # Asked about one such node, onnx 1.19 crashes the process.
     data = {n: numpy_helper.from_array(a, n) for n, a in _small_constants(node, graph).items()}
     types = {name: graph.types[name] for name in node.reads}
     opsets = [helper.make_opsetid(*entry) for entry in (node.opsets or graph.opsets).items()]
@@ -52,6 +54,15 @@ def infer_node(node: Node, graph: Graph) -> dict[str, onnx.TypeProto]:
     except (checker.ValidationError, shape_inference.InferenceError, ValueError):
         return {}
     return {name: new for name, new in found.items() if name}
+
+
+def _encloses_unknown_operator(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> bool:
+    return any(
+        find_schema(inner.op_type, opsets.get(inner.domain, 0), inner.domain) is None
+        or _encloses_unknown_operator(inner, opsets)
+        for body in subgraphs(proto)
+        for inner in body.node
+    )
 
 
 def _small_constants(node: Node, graph: Graph) -> dict[str, Array]:
