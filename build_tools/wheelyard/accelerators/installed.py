@@ -52,6 +52,8 @@ def layout_of(
         {link: target for layout in layouts for link, target in layout.links.items()},
         {path: shim for layout in layouts for path, shim in layout.shims.items()},
         tuple(line for layout in layouts for line in layout.cmake_lines),
+        {path: file for layout in layouts for path, file in layout.copies.items()},
+        tuple(folder for layout in layouts for folder in layout.python_folders),
     )
 
 

@@ -1,7 +1,7 @@
 """What the rest of wheelyard may ask of a vendor."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -107,6 +107,10 @@ class SdkLayout:
     shims: Mapping[Path, Shim]
     cmake_lines: tuple[str, ...] = ()
     """For the toolchain file."""
+    copies: Mapping[Path, Path] = field(default_factory=dict)
+    """Files to write, each with its original."""
+    python_folders: tuple[Path, ...] = ()
+    """For the start of PYTHONPATH."""
 
 
 class Sdk(Protocol):

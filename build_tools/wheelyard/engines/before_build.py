@@ -76,7 +76,7 @@ def _run(builder: Builder) -> None:
     env = builder.env
     written = env.job.settings.before_build or ""
     # CMake's own default is this machine's /usr/local.
-    variables = {"CMAKE_INSTALL_PREFIX": str(env.installed)}
+    variables = {"CMAKE_INSTALL_PREFIX": str(env.installed), "WHEELYARD_BEFORE_BUILD": "1"}
     try:
         builder.run(["bash", "-e", "-c", env.expand_command(written)], env.source.root, variables)
     except CommandError as error:

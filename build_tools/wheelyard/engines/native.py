@@ -32,6 +32,7 @@ from wheelyard.system.environment import network_settings
 from wheelyard.toolchain import cargo
 from wheelyard.toolchain.build_environment import BuildEnvironment, Toolchain
 from wheelyard.toolchain.cxx_runtime import CxxRuntime, Gcc
+from wheelyard.toolchain.environment_files import EnvironmentFiles
 from wheelyard.toolchain.requirements import BuildRequirements
 
 # pyproject_hooks raises each of the backend's warnings again in this process, over the progress.
@@ -130,7 +131,7 @@ class NativeEngine:
             )
             runtime = CxxRuntime(ctx.cache, gcc, job, ctx.project)
             env.cxx_runtime.symlink_to(runtime.directory)
-        env.create(ctx.root)
+        EnvironmentFiles(env).write(ctx.root)
         if env.has_rust:
             cargo.create_home(ctx.root, ctx.cache)
         link_basic_programs(ctx.root / "tools", also=["flock"])

@@ -101,7 +101,7 @@ def version_variables(build_files: str, also: str | None) -> dict[str, str]:
     }
 
 
-_ALWAYS_SET = ("PATH", "HOME", "TMPDIR", "CI", "CIBUILDWHEEL")
+_ALWAYS_SET = ("PATH", "HOME", "TMPDIR", "CI", "CIBUILDWHEEL", "PYTHONUNBUFFERED")
 
 
 def variables_meant_for_a_build(build_files: str) -> set[str]:

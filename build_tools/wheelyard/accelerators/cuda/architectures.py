@@ -82,6 +82,11 @@ def _check_supported(arch: Architecture, release: str) -> None:
     raise SettingError("gpu-archs", f"CUDA {release} cannot compile for sm_{arch.name}", fix=fix)
 
 
+def as_variables(archs: tuple[Architecture, ...]) -> dict[str, str]:
+    """Those from which CMake and PyTorch take the architectures."""
+    return {"CUDAARCHS": for_cmake(archs), "TORCH_CUDA_ARCH_LIST": for_torch(archs)}
+
+
 def for_cmake(archs: Iterable[Architecture]) -> str:
     return ";".join(
         arch.name + ("-virtual" if not arch.cubin else "" if arch.ptx else "-real")

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2016
 # nvcc, with the variant's host compiler and architectures.
-# Given: root, launcher, nvcc, host_compiler, architectures, are_chosen, supported (the oldest, or
-# nothing for a release that wheelyard does not know).
+# Given: root, launcher, nvcc, host_compiler, architectures, are_chosen, asked, supported (the
+# oldest, or nothing for a release that wheelyard does not know), compression.
 
 if [[ ! $supported ]]; then
   listed=$("$nvcc" --list-gpu-code | sed 's/sm_//' | sort -n | xargs) supported=${listed%% *}
@@ -18,7 +18,8 @@ read -r -d '' -a first <<<"${NVCC_PREPEND_FLAGS-}"
 read -r -d '' -a last <<<"${NVCC_APPEND_FLAGS-}"
 unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS
 
-host=(-ccbin "$host_compiler") arguments=() sources=() own=() is_relocatable='' is_single=''
+host=(-ccbin "$host_compiler") arguments=() sources=() own=() is_relocatable='' is_single='' is_probe=''
+[[ $PWD/ == */CMakeFiles/CMake@(Scratch|Tmp)/* ]] && is_probe=1
 set -- "${first[@]}" "$@" "${last[@]}"
 while (($#)); do
   argument=$1
@@ -31,6 +32,10 @@ while (($#)); do
     --compile) argument=-c ;;
     *.cu) sources+=("$argument") ;;
     -dc | --device-c | -rdc* | --relocatable-device-code*) is_relocatable=1 ;;
+    -run | --run) is_probe=1 ;;
+    -Xfatbin | --fatbin-options) [[ ${1-} != *compress* ]] || compression=() ;;
+    -compress-mode* | --compress-mode* | -no-compress | --no-compress | -Xfatbin=*compress*)
+      compression=() ;;
     -ccbin* | --compiler-bindir*) host=() ;;
     -arch | --gpu-architecture | -gencode | --generate-code | -code | --gpu-code)
       own+=("$argument=${1-}")
@@ -74,6 +79,8 @@ keep_own() {
     architectures+=("-gencode=arch=compute_$newest,code=compute_$newest")
 }
 
+# A project that has asked for the GPU's architecture means "whichever GPUs this is for".
+[[ -e $asked ]] && are_chosen=1
 # A file that is compiled only for `a` or `f` architectures has instructions that no other has. A
 # lone cubin or PTX file is for the GPU that the project will load it on.
 if ((${#own[@]})); then
@@ -93,6 +100,13 @@ if ((${#sources[@]} == 1)); then
   [[ $is_relocatable ]] || ! grep -qF frandom-seed "$nvcc" || stable+=("-frandom-seed=$name")
 fi
 
+probe=()
+if [[ $is_probe ]]; then
+  probe=(-include "$root/cuda/gpus/visible_gpus.h")
+  # CMake runs this one in every project.
+  [[ ${sources[*]} != *CMakeCUDACompilerABI.cu ]] || probe+=(-DWHEELYARD_CMAKE_PROBE)
+fi
+
 # nvcc runs the programs that the profile beside it names. With a cluster, it is started from a
 # directory whose profile puts shims in the place of the slow ones.
 # Not where the caller reads what nvcc runs or keeps, as CMake does to learn the toolkit.
@@ -105,4 +119,5 @@ if [[ -e $root/remote && ${#sources[@]} != 0 && ! " ${arguments[*]} " =~ $shown 
     mv "$nvcc.$$" "$nvcc.profile"
   fi
 fi
-exec "$launcher" device "$nvcc" "${host[@]}" "${architectures[@]}" "${stable[@]}" "${arguments[@]}"
+exec "$launcher" device "$nvcc" "${host[@]}" "${architectures[@]}" "${stable[@]}" "${probe[@]}" \
+  "${compression[@]}" "${arguments[@]}"

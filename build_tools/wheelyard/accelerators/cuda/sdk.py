@@ -10,22 +10,18 @@ from packaging.version import Version
 from wheelyard.accelerators.cuda import architectures
 from wheelyard.accelerators.cuda.architectures import Architecture
 from wheelyard.accelerators.cuda.facts import Release, facts
+from wheelyard.accelerators.cuda.home import CudaHome
 from wheelyard.accelerators.cuda.packages import wheel_name
 from wheelyard.accelerators.interface import ARCHIVES, Archives, SdkLayout, TargetLibraries
 from wheelyard.config import Settings
 from wheelyard.errors import SettingError, choose_from
 from wheelyard.platforms import CONDA_SUBDIRS
-from wheelyard.shims import Shim
 
-_HERE = Path(__file__).parent
 _TARGETS = {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}
 _BASE_ARCHIVES = ("cuda_cccl", "cuda_cudart", "cuda_nvcc")
 # The first release whose wheel for the runtime has the static library, which is nvcc's default.
 _OLDEST_CROSS = "12.9"
 _BASE_HEADERS = ("cudart", "crt", "nvrtc")
-# CMake reads CUDAARCHS only as it enables the language. Many projects choose a list of their own
-# before that, unless the variable is set.
-_PRESET_ARCHITECTURES = 'set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}" CACHE STRING "")'
 
 
 @dataclass(frozen=True)
@@ -77,11 +73,7 @@ class CudaSdk:
 
     @property
     def architecture_variables(self) -> dict[str, str]:
-        """Those from which CMake and PyTorch take the architectures."""
-        return {
-            "CUDAARCHS": architectures.for_cmake(self.archs),
-            "TORCH_CUDA_ARCH_LIST": architectures.for_torch(self.archs),
-        }
+        return architectures.as_variables(self.archs)
 
     @property
     def resolved_keys(self) -> dict[str, object]:
@@ -217,52 +209,13 @@ class CudaSdk:
             )
 
     def layout(self, toolchain: Path, workspace: Path, root: Path | None) -> SdkLayout:
-        # Build scripts expect the layout of NVIDIA's installer, which conda's packages lack.
-        home = workspace / "cuda"
         root = root or (toolchain / ARCHIVES if self.archives else None)
         packaged = toolchain if self._headers else toolchain / "targets" / _TARGETS[self.machine]
-        include, lib = (root or packaged) / "include", root / "lib64" if root else packaged / "lib"
-        links = {home / "include": include, home / "lib": lib, home / "lib64": lib}
-        variables = {
-            **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT"), str(home)),
-            **self.architecture_variables,
-        }
-        shims = {}
-        if self.compiler == "nvcc":
-            programs = root or toolchain
-            links[home / "nvvm"] = programs / "nvvm"
-            for tool in ("bin2c", "fatbinary", "nvlink", "ptxas"):
-                links[home / "bin" / tool] = programs / "bin" / tool
-            # nvcc.sh starts nvcc from here when there is a cluster.
-            links |= {
-                home / "cluster" / name: programs / name
-                for name in ("bin/nvcc", "bin/crt", "targets")
-            }
-            for step in ("nvvm/bin/cicc", "bin/ptxas", "bin/cudafe++"):
-                shim = Shim(_HERE / "cluster_step.sh", root=workspace, program=programs / step)
-                shims[home / "cluster/steps" / Path(step).name] = shim
-            host_compiler = workspace / "bin" / "g++"
-            variables |= {"CUDACXX": "nvcc", "CUDAHOSTCXX": str(host_compiler)}
-            shims[home / "bin" / "nvcc"] = Shim(
-                _HERE / "nvcc.sh",
-                root=workspace,
-                launcher=workspace / "launch",
-                nvcc=programs / "bin" / "nvcc",
-                host_compiler=host_compiler,
-                architectures=architectures.for_nvcc(self.archs),
-                are_chosen="1" * self.archs_are_chosen,
-                supported=str(min(self._facts.numbers)) if self._facts.is_listed else "",
-            )
-        return SdkLayout(
-            variables,
-            # From CUDA 13, Thrust and CUB have a folder of their own.
-            include_folders=(include, include / "cccl"),
-            library_folders=(lib,),
-            stub_folders=(lib / "stubs",),
-            program_folders=(home / "bin",),
-            links=links,
-            shims=shims,
-            cmake_lines=(_PRESET_ARCHITECTURES,) if self.archs_are_chosen else (),
+        home = CudaHome(workspace, self.release, self.archs, self.archs_are_chosen)
+        return home.layout(
+            include=(root or packaged) / "include",
+            lib=root / "lib64" if root else packaged / "lib",
+            programs=(root or toolchain) if self.compiler == "nvcc" else None,
         )
 
 

@@ -31,7 +31,7 @@ def gpu_archs(wheel: AnyWheel) -> Iterator[Problem]:
                     wheel.file.name,
                     f"has no device code and uses no library of {vendor.title}",
                     "turn the project's GPU support on, with `config-settings` or `environment` "
-                    "(a build sees no GPU, so many projects need a switch such as FORCE_CUDA=1)",
+                    "(many projects have a switch such as FORCE_CUDA=1 or -DUSE_CUDA=ON)",
                 )
 
 

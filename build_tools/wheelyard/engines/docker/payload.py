@@ -20,6 +20,7 @@ from wheelyard.project.checkout import StagedSource
 from wheelyard.system.files import locked
 from wheelyard.toolchain import origins
 from wheelyard.toolchain.build_environment import BuildEnvironment, Toolchain
+from wheelyard.toolchain.environment_files import EnvironmentFiles
 from wheelyard.toolchain.requirements import BuildRequirements
 
 ROOT = Path("/project")
@@ -54,7 +55,7 @@ class Payload:
         # No pool reaches into a container, so the backend itself must keep to the limit.
         cores = ctx.limits.device if ctx.job.sdk else ctx.limits.host
         env = BuildEnvironment(ROOT, ctx.job, _toolchain(ctx), cores, seen, ctx.project)
-        env.create(ctx.root)
+        EnvironmentFiles(env).write(ctx.root)
         write_launcher(ctx, env, requirements, objects=CCACHE, unlocked=image)
         payload = cls(ctx, env, requirements, image)
         payload.local(CERTIFICATES).write_bytes(certificates())

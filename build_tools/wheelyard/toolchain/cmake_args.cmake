@@ -1,0 +1,26 @@
+# The definitions in CMAKE_ARGS, for a setup.py that runs CMake and does not pass them on.
+# They are not for `before-build`, nor for a project that another CMake build configures.
+function(wheelyard_take_cmake_args)
+  get_filename_component(directory "${CMAKE_BINARY_DIR}" DIRECTORY)
+  while(NOT directory STREQUAL "/" AND NOT directory STREQUAL "")
+    if(EXISTS "${directory}/CMakeFiles/cmake.check_cache" OR EXISTS "${directory}/meson-private"
+       OR EXISTS "${directory}/CMakeFiles/${CMAKE_VERSION}")
+      return()
+    endif()
+    get_filename_component(directory "${directory}" DIRECTORY)
+  endwhile()
+  string(REGEX REPLACE "(^| )-D +" "\\1-D" text "$ENV{CMAKE_ARGS}")
+  separate_arguments(words UNIX_COMMAND "${text}")
+  foreach(word IN LISTS words)
+    if(word MATCHES "^-D([^:=]+)(:[A-Za-z]+)?=(.*)$")
+      if(NOT "$CACHE{${CMAKE_MATCH_1}}" STREQUAL "${CMAKE_MATCH_3}")
+        set("${CMAKE_MATCH_1}" "${CMAKE_MATCH_3}" CACHE STRING "From CMAKE_ARGS" FORCE)
+      endif()
+    endif()
+  endforeach()
+endfunction()
+if(DEFINED ENV{CMAKE_ARGS} AND NOT SKBUILD AND NOT DEFINED ENV{WHEELYARD_BEFORE_BUILD}
+   AND NOT WHEELYARD_TOOK_CMAKE_ARGS)
+  set(WHEELYARD_TOOK_CMAKE_ARGS ON CACHE INTERNAL "")
+  wheelyard_take_cmake_args()
+endif()
