@@ -129,7 +129,7 @@ def test_installing(session: nox.Session) -> None:
 
 @nox.session
 def test_manual(session: nox.Session) -> None:
-    """Run the manual's examples, and a new user's first steps."""
+    """Run the manual's examples, and a new user's first steps. Needs git and `cc`."""
     install_runtime(session)
     session.install("cmake")
     session.run("pytest", "tests/manual", *session.posargs)
@@ -168,7 +168,7 @@ def test_windows(session: nox.Session) -> None:
 
 @nox.session
 def test_cuda11(session: nox.Session) -> None:
-    """Build with nvcc 11.8, from a mirror that is made of Debian 12's packages (860 MB)."""
+    """Build with nvcc 11.8, from a mirror of Debian 12's packages (860 MB, 6 GB on disk)."""
     install(session, "test")
     session.run("pytest", "tests/outside/test_cuda11.py", *session.posargs)
 
@@ -228,7 +228,7 @@ def bench_build(session: nox.Session) -> None:
 @nox.session(reuse_venv=False)
 @nox.parametrize("variant", [nox.param(name, id=name) for name in RUNTIME["variants"]])
 def runtime_tests(session: nox.Session, variant: str) -> None:
-    """Build a spokert wheel and test it with a compiler at hand, for the vendors' doubles."""
+    """Build a spokert wheel and test it. Needs `c++` for the doubles, and hipcc for rocm52."""
     install_runtime(session, variant)
     # By file, so that few workers have to compile a double.
     workers = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")

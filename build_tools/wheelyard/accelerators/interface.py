@@ -1,4 +1,12 @@
-"""What the rest of wheelyard may ask of a vendor."""
+"""What the rest of wheelyard may ask of a vendor.
+
+To add a vendor, first add a key for its version to `config/model.py`. Then:
+- If conda-forge has its SDK, implement `Vendor`, `Sdk`, `Packages` and `Gpus`, as `cuda/` does, and
+  list it in `VENDORS`. The plan, the audit, the report and the index all use that list.
+- If the SDK comes from the vendor's installer, name the key and its variables under `[variables]`
+  in `recipes/facts.toml`, so that `sdk-root` can point at it. Write an image layer like
+  `cann_layer`, call it in `vendor_recipe`, and add the sonames to `ecosystem.toml`.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""One pass over a wheel's members: hash each, and parse those that hold machine or device code."""
+"""One pass over a wheel's members: hash each, and parse those that hold machine or device code.
+
+Binaries are unpacked into TMPDIR, which needs room for the largest few.
+"""
 
 import hashlib
 import tempfile

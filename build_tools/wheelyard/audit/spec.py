@@ -1,4 +1,9 @@
-"""What a wheel is meant to be, beyond what it says of itself."""
+"""What a wheel is meant to be, beyond what it says of itself.
+
+A wheel that was built elsewhere has no configuration to say what is intended, so it gets the
+benefit of the doubt. A fault in a binary that nothing loads at import is only a warning. So is a
+missing library of a vendor's, or one that a requirement may provide.
+"""
 
 import msgspec
 

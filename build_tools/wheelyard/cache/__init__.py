@@ -1,4 +1,10 @@
-"""The cache folder, which several wheelyard processes may share at once."""
+"""The cache folder, which several wheelyard processes may share at once.
+
+Damage is found and repaired. A conda package is checked by its files' sha256 before it is
+installed, and a Python package by its RECORD afterwards. An installed toolchain or venv is checked
+by its files' names, sizes, times and modes, before and after each run. If two runs need one entry,
+one installs it while the other waits, and takes over if the first dies.
+"""
 
 import hashlib
 import os

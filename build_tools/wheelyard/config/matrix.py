@@ -1,4 +1,9 @@
-"""The axes of `matrix`. Their values are put into a table before anything else reads it."""
+"""The axes of `matrix`. Their values are put into a table before anything else reads it.
+
+A matrix under `[tool.wheelyard]` multiplies only the variants that use its axes, and a variant's
+own list for an axis replaces the common one. A value is inserted as written, with no quoting, even
+in a command. The `ci` keys that apply to the whole pipeline cannot hold an axis.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Mapping

@@ -1,4 +1,8 @@
-"""The ways in which people type a key's value, and what the value must be beyond its type."""
+"""The ways in which people type a key's value, and what the value must be beyond its type.
+
+For example, `python = "3.12, 3.13"`, `python = "cp312"`, `cuda = 12.9` and `gcc = "12"` are all
+accepted. What is ambiguous, such as a bare 3.10, is refused.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,14 @@
-"""Small independent checks of this machine. Each yields diagnostics, and a fix for each failure."""
+"""Small independent checks of this machine. Each yields diagnostics, and a fix for each failure.
+
+These are errors, because they would stop a build or an import:
+- The configuration is invalid, or `sdk-root` holds no SDK.
+- The cache is not writable or is mounted `noexec`, or under 128 MiB of disk or memory is free.
+- A channel does not answer, and the cache lacks a locked package.
+- There is no Docker daemon, and a variant can only be built in an image.
+- Installed variants have overwritten each other, or one has lost its files.
+
+Too little disk or memory for a first build, and a broken or old driver, are only warnings.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""GitHub Actions: a matrix over one reusable workflow, which builds a target and then tests it."""
+"""GitHub Actions: a matrix over one reusable workflow, which builds a target and then tests it.
+
+Only the job `publish` may do more than read the repository. It gets `id-token: write` with
+`publish.url`, or if `ci.publish` mentions `uv publish`, `wheelyard publish` or `twine upload`. It
+gets `contents: write` and `pages: write` with `publish.pages`, and `contents: write` if the command
+mentions `gh release` or `$GH_TOKEN`.
+"""
 
 import re
 from collections.abc import Iterable

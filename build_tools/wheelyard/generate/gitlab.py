@@ -2,6 +2,11 @@
 
 So it has no top-level `stages`, `default`, `variables` or `workflow`, and every name has a prefix.
 A project has one pipeline, so lint is part of it.
+
+Of the project's `default`, the jobs take only `tags`. Builds and tests start at once, in the stage
+`test` or else the first one. The index and publishing are in `.post`, so they wait for all other
+jobs, even a blocking manual one. For a merge request, the jobs join its pipeline if the project
+uses such pipelines or has no jobs, and otherwise the branch's.
 """
 
 import glob

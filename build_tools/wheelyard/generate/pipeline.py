@@ -1,4 +1,11 @@
-"""What a project's pipelines do, in no CI service's words. What cannot work is refused here."""
+"""What a project's pipelines do, in no CI service's words. What cannot work is refused here.
+
+There are no path filters, so a change anywhere in the repository runs the pipeline. One variant's
+failure does not stop the others. A variant that needs a vendor image uses the Docker engine
+whatever `ci.engine` says, and builds its image in each run unless `image.registry` has it. There is
+no sdist job if every variant has a `source-root` above the project, needs a vendor image, or is not
+for x86_64.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""What the Windows jobs do for each variant, and the program that compiles there."""
+"""What the Windows jobs do for each variant, and the program that compiles there.
+
+The build follows `python`, `cuda`, `libraries`, `gpu-archs`, `environment`, `config-settings`,
+`build-requires` and `package-indexes`. CUDA before 12.4 gets the toolset of Visual Studio 2019, and
+later versions get that of 2022.
+"""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,16 @@
-"""Give the chooser what it needs of an index, for `wheelyard pick` and for the index's own copy."""
+"""Give the chooser what it needs of an index, for `wheelyard pick` and for the index's own copy.
+
+Among the wheels that can run on the machine, the chooser prefers, in this order:
+- a final version, unless `--pre` is given;
+- the wheel that serves the most GPUs;
+- the newest version, so a retired variant wins only if no current one runs;
+- the wheel that makes pip replace the fewest installed packages, such as PyTorch;
+- machine code over PTX, and then the newest CUDA;
+- a variant that is named for its CUDA over one such as `tensorrt`, and then the shortest name.
+
+It looks only for NVIDIA's GPUs. It asks libcuda, which obeys CUDA_VISIBLE_DEVICES, and falls back
+on nvidia-smi, which does not.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

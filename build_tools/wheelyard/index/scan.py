@@ -1,4 +1,9 @@
-"""Find the wheels and sdists under a folder, and describe each."""
+"""Find the wheels and sdists under a folder, and describe each.
+
+A file that a manifest lists takes its variant from there, and must have that sha256. A wheel in the
+directory of a variant with `plain` naming takes it from the configuration. For any other wheel, it
+is guessed from the name (`demo-cu12`) or the local version (`1.0+cu121`).
+"""
 
 import hashlib
 import os

@@ -1,4 +1,8 @@
-"""Add wheels to an index, and yank a release."""
+"""Add wheels to an index, and yank a release.
+
+`--wheel-url` applies to new files, and to the newest release among the given wheels. Earlier files
+keep their URLs. Wheel variants are always stored in the index itself.
+"""
 
 import tempfile
 from collections.abc import Callable, Sequence

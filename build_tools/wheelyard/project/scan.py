@@ -1,4 +1,14 @@
-"""List what a build's copy of a checkout holds: all of it, but the products of earlier builds."""
+"""List what a build's copy of a checkout holds: all of it, but the products of earlier builds.
+
+Left out, unless git tracks them, are virtual environments, the build trees of CMake, Meson, Cargo,
+setuptools and scikit-build, precompiled headers, extension modules that were built in place, and
+wheelyard's own output. Other objects and libraries may be data, so they are kept, but dated 1980 so
+that make rebuilds them.
+
+Files that git ignores, and those outside `source-root`, are mounted instead of copied once they
+exceed 2,000 files or 32 MiB together. Most containers and Ubuntu's AppArmor rules forbid the mount,
+and the Docker engine cannot use it. The files are then copied, with the same result.
+"""
 
 import json
 import os

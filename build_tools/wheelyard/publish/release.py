@@ -1,4 +1,10 @@
-"""The files of one release, and whether they are all that was planned, audited and tested."""
+"""The files of one release, and whether they are all that was planned, audited and tested.
+
+A directory must hold one release, at any depth. All its files must come from the same tracked
+files, and the tests must have passed on exactly these bytes. Its version must be that of
+pyproject.toml and of the commit's tag. In CI, a tag with no number may publish only a `.dev`
+version.
+"""
 
 import os
 import re

@@ -1,4 +1,10 @@
-"""Find the SDK's libraries that the wheel opens by name at run time, where no soname shows."""
+"""Find the SDK's libraries that the wheel opens by name at run time, where no soname shows.
+
+A name counts with any version, as in `"libcublas.so." + major`, and so does `"cublas"` in code that
+composes names. A binary that names the library gets an `$ORIGIN` path to it, and Python code gets a
+preload. A wheel of single modules has no `__init__.py` to preload from, and gets only the
+requirement and a warning.
+"""
 
 import mmap
 import re

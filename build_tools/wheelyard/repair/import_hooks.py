@@ -1,4 +1,9 @@
-"""Add the code that runs first when the wheel is imported: to find libraries, or siblings."""
+"""Add the code that runs first when the wheel is imported: to find libraries, or siblings.
+
+Each hook is a module of its own, which one added line imports at the top of every outermost package
+or module. An extension module has no source, so `demo.abi3.so` becomes `demo__native.abi3.so`, and
+a new `demo.py` loads it.
+"""
 
 from functools import partial
 

@@ -1,4 +1,8 @@
-"""The report's two grids: variants against Pythons, and wheels against GPUs."""
+"""The report's two grids: variants against Pythons, and wheels against GPUs.
+
+A job is `built`, `shared` (an older Python's wheel serves it), `failed` or `skipped`. The GPUs come
+from the wheel's device code, so kernels that are embedded as ordinary data do not show.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Write a build's report beside its wheels, as an HTML page that loads nothing."""
+"""Write a build's report beside its wheels, as an HTML page that loads nothing.
+
+A report is written even if jobs fail, and a failure to write it is only a warning. All text is
+escaped, so that a log or a file name cannot add markup.
+"""
 
 import os
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Write files atomically, lock directories, hash files and patch paths inside them."""
+"""Write files atomically, lock directories, hash files and patch paths inside them.
+
+On a file system without O_TMPFILE, such as NFS, a kill can leave a hidden `.wheelyard-*.partial`
+file. The next write into that directory removes it.
+"""
 
 import fcntl
 import hashlib

@@ -3,6 +3,8 @@
 As a program, it outlives a wheelyard that is killed, and ends the sessions that were running.
 Each line of its input is a session's number: positive when it starts, negative when it is over.
 It imports nothing of wheelyard's, so that it starts at once.
+
+A process that moves into a session of its own, as a daemon does, is not ended.
 """
 
 import os

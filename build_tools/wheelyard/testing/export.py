@@ -1,4 +1,9 @@
-"""Write a kit: a directory that runs the test stage on a machine with no network."""
+"""Write a kit: a directory that runs the test stage on a machine with no network.
+
+A thin kit holds only the wheels, the tests, the packages of `package-indexes` other than PyTorch,
+and test requirements under 10 MB. Files that git ignores are left out of any kit, since they often
+hold keys.
+"""
 
 import gzip
 import os

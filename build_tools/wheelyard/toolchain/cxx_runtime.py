@@ -4,6 +4,9 @@ GCC's own shared libstdc++ is newer than any that manylinux allows, so it is nev
 binaries of a wheel share a library instead that is made from GCC's static one: the whole of it
 during the build, and in the wheel only what they use. Its name and its symbol version belong to the
 one variant, so the loader never mixes it with another libstdc++ in the same process.
+
+In a vendor image, `system` is what Red Hat's GCC does by itself: it links the newer symbols into
+each binary. On manylinux2014, those include the error categories.
 """
 
 import io

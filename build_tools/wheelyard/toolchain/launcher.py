@@ -1,4 +1,8 @@
-"""What stands between a build and its compilers: ccache, and a limit on how many run at once."""
+"""What stands between a build and its compilers: ccache, and a limit on how many run at once.
+
+Some files are compiled every time: assembly, objects for which the assembler read another file,
+users of a precompiled header, and nvcc's `-fatbin` and `-ptx`.
+"""
 
 import os
 from collections.abc import Iterator, Mapping

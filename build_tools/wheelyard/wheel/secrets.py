@@ -1,4 +1,7 @@
-"""Keep secrets, and paths of this machine, out of a wheel or an sdist."""
+"""Keep secrets, and paths of this machine, out of a wheel or an sdist.
+
+Members that are themselves compressed are not searched.
+"""
 
 import mmap
 import os

@@ -1,4 +1,10 @@
-"""Which of NVIDIA's GPUs and drivers run a cubin or a PTX text."""
+"""Which of NVIDIA's GPUs and drivers run a cubin or a PTX text.
+
+A cubin runs on the later minors of its major, except for Jetson. It needs the driver of its major
+CUDA version, or 12.4's if it is compressed with zstd. PTX runs on every later GPU, and needs the
+driver of the version that wrote it. `f` code stays within its major, and `a` code runs on its own
+architecture only.
+"""
 
 from packaging.version import Version
 

@@ -1,4 +1,10 @@
-"""Faults that only a Windows wheel can have, or that show in another way there."""
+"""Faults that only a Windows wheel can have, or that show in another way there.
+
+Windows' own DLLs, Python's and vcruntime140.dll always count as present. A missing DLL is only a
+warning if it is delay-loaded, or if it is another part of the Visual C++ Redistributable and the
+wheel was built elsewhere. .NET assemblies are not checked. In `expect-files`, patterns that end in
+.so apply only to Linux, and those that end in .dll, .pyd or .exe only to Windows.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

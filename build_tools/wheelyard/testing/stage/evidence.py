@@ -1,4 +1,9 @@
-"""Prove that what a test imported and loaded is the wheel's, a requirement's or the platform's."""
+"""Prove that what a test imported and loaded is the wheel's, a requirement's or the platform's.
+
+Test code may come from the project's source: a file named like a test, the helpers beside it, and
+anything in a directory that the command names or that is named like `tests`, `examples`,
+`benchmarks` or `docs`. Code that the tests do not reach is not seen.
+"""
 
 from __future__ import annotations
 
