@@ -27,8 +27,9 @@ NOT_RUN = {
     },
     "docs/how-to/aarch64.md": {"": "tests/toolchains runs it"},
     "docs/how-to/cluster.md": {"": "needs a cluster, which tests/toolchains starts"},
+    "docs/how-to/host-an-index.md": {"https://example.com": "needs a web host"},
+    "docs/how-to/test.md": {"--export": "tests/installing exports and runs kits"},
     "docs/how-to/windows.md": {"": "tests/windows runs it, under wine"},
-    "docs/index.md": {"https://example.com": "needs a web host"},
     "docs/providers/cann.md": {"": "needs the cann variant and an Ascend NPU"},
     "docs/providers/cuda.md": {"": NEEDS_GPU},
     "docs/providers/fakelowp.md": {"./nox": "needs the library of the reader's own back end"},
@@ -40,7 +41,6 @@ NOT_RUN = {
     "docs/spokert-dlpack.md": {"": NEEDS_GPU},
     "docs/spokert-providers.md": {"": NEEDS_GPU},
     "docs/spokert-torch.md": {"": "needs PyTorch"},
-    "docs/testing.md": {"--export": "tests/installing exports and runs kits"},
     "docs/tutorial.md": {"saxpy.saxpy(2.0": NEEDS_GPU, "": "test_adoption.py runs it"},
     "examples/preprocess/README.md": {"": "tests/plugin runs it, with the plugin installed"},
 }

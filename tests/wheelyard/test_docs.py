@@ -140,8 +140,19 @@ def test_relative_links_and_anchors_resolve(page):
     assert [link for link in relative if is_broken(page, link)] == []
 
 
+def linked_from(page):
+    targets = ((page.parent / link.partition("#")[0]).resolve() for link in manual.links(page))
+    return {target for target in targets if target in PAGES}
+
+
 def test_the_readme_links_every_page():
-    linked = {ROOT / link.partition("#")[0] for link in manual.links(README)}
+    """spokert's manual has its own contents, so its pages may be linked from each other."""
+    linked = linked_from(README)
+    spokert = {page for page in PAGES if re.match("docs/(spokert|providers)", manual.name_of(page))}
+    while (
+        more := {new for page in linked & spokert for new in linked_from(page) & spokert} - linked
+    ):
+        linked |= more
     assert set(DOCS.rglob("*.md")) - linked == set()
 
 

@@ -67,7 +67,7 @@ class TestSettings(Table, frozen=True):
     ] = None
     quarantine: Annotated[
         tuple[Quarantine, ...],
-        _doc("Known-bad tests, each with `test`, `variants`, `reason`, `link` and `expires`."),
+        _doc("Tests to skip, each with `test`, `variants`, `reason`, `link` and `expires`."),
     ] = ()
 
 
@@ -78,22 +78,22 @@ class ImageSettings(Table, frozen=True):
     recipe: Annotated[
         Literal["locked", "vendor"] | None,
         _doc(
-            "`locked` installs the lock's toolchain, and `vendor` the makers' own packages.",
+            "`locked` installs the lock's toolchain, and `vendor` the vendors' own packages.",
             "`locked`, unless the variant needs what only a vendor has",
         ),
     ] = None
     registry: Annotated[
-        str | None, _doc("Names the images, which are pulled from it where it has them.")
+        str | None, _doc("The registry to name images after, and to pull them from.")
     ] = None
 
 
 class CiSettings(Table, frozen=True):
     root: Annotated[
-        str, _doc("The repository's root, from this table's file. Generated files go there.")
+        str, _doc("The repository's root, relative to this file. Generated files go there.")
     ] = "."
     services: Annotated[
         tuple[Literal["github", "azure", "gitlab", "docker"], ...],
-        _doc("What to write files for. `docker` stands for the Dockerfiles.", "all four"),
+        _doc("Any of `github`, `azure`, `gitlab` and `docker` (the Dockerfiles).", "all four"),
     ] = ()
     sdist: Annotated[bool, _doc("`false` leaves out the job that builds the plain sdist.")] = True
     windows: Annotated[
@@ -112,7 +112,7 @@ class CiSettings(Table, frozen=True):
         tuple[str, ...], _doc("The labels of the build job's runner.", "a CPU runner")
     ] = ()
     timeout: Annotated[
-        int | None, _doc("The time limit of each job, in minutes.", "360; 180 on GitLab")
+        int | None, _doc('Each job\'s time limit: minutes, or `"2h"`.', "360; 180 on GitLab")
     ] = None
     branches: Annotated[
         tuple[str, ...] | None,
@@ -124,7 +124,7 @@ class CiSettings(Table, frozen=True):
     tags: Annotated[tuple[str, ...], _doc("The tags that run the pipeline, and publish.")] = ("*",)
     pull_requests: Annotated[bool, _doc("Whether pull requests run the pipeline.")] = True
     schedule: Annotated[
-        str | None, _doc('When else to run it, as for cron, in UTC: `"0 3 * * 1"`.')
+        str | None, _doc('A cron schedule for the pipeline, in UTC: `"0 3 * * 1"`.')
     ] = None
     secrets: Annotated[
         tuple[str, ...],
@@ -136,7 +136,7 @@ class CiSettings(Table, frozen=True):
     check: Annotated[str | None, _doc("A shell command for a lint pipeline of its own.")] = None
     plugins: Annotated[
         tuple[str, ...],
-        _doc("Projects to build and test against this one's wheels: folders, from `ci.root`."),
+        _doc("Plugins to test against this project, as paths from `ci.root`."),
     ] = ()
     wheelyard: Annotated[
         str | None, _doc("Where CI installs wheelyard from: a git URL, or a path from `ci.root`.")
@@ -145,7 +145,7 @@ class CiSettings(Table, frozen=True):
 
 class IndexSettings(Table, frozen=True):
     wheel_url: Annotated[
-        str | None, _doc("The URL of the folder that hosts the wheels.", "beside the index")
+        str | None, _doc("The URL under which the wheels are hosted.", "beside the index")
     ] = None
 
 
@@ -187,7 +187,7 @@ class Settings(Table, frozen=True):
 
     python: Annotated[
         tuple[str, ...],
-        _doc('CPython releases, such as `["3.12", "3.13t"]`.', "the running one"),
+        _doc('CPython versions, such as `["3.12", "3.13t"]`.', "the running one"),
     ] = ()
     machines: Annotated[
         tuple[Literal["x86_64", "aarch64"], ...],
@@ -214,7 +214,7 @@ class Settings(Table, frozen=True):
             '`"2014"`; `"2_28"` from CUDA 12, and for PyTorch extensions',
         ),
     ] = None
-    gcc: Annotated[int, _doc("GCC's major release.", "`11`; up to `14` in a cross build")] = 11
+    gcc: Annotated[int, _doc("GCC's major version.", "`11`; up to `14` in a cross build")] = 11
     cxx_runtime: Annotated[
         Literal["bundled", "static", "system"],
         _doc(
@@ -231,7 +231,7 @@ class Settings(Table, frozen=True):
         ),
     ] = "strip"
 
-    cuda: Annotated[str | None, _doc('The CUDA release, such as `"12.9"`.')] = None
+    cuda: Annotated[str | None, _doc('The CUDA version, such as `"12.9"`.')] = None
     cuda_compiler: Annotated[
         Literal["nvcc", "nvrtc"], _doc("`nvcc`, or `nvrtc` for a project that needs no nvcc.")
     ] = "nvcc"
@@ -246,14 +246,14 @@ class Settings(Table, frozen=True):
         tuple[str, ...],
         _doc(
             'GPU architectures, such as `["80", "90+PTX"]`, or `["gfx90a"]` for ROCm.',
-            "each major that the release supports, and PTX for the last",
+            "each major that this CUDA supports, and PTX for the last",
         ),
     ] = ()
-    tensorrt: Annotated[str | None, _doc("The TensorRT release, beside `cuda`.")] = None
-    rocm: Annotated[str | None, _doc("The ROCm release.")] = None
-    cann: Annotated[str | None, _doc("The CANN release.")] = None
-    tvm: Annotated[str | None, _doc("The TVM release.")] = None
-    sdk_root: Annotated[str | None, _doc("An installed SDK for the native engine to adopt.")] = None
+    tensorrt: Annotated[str | None, _doc("The TensorRT version. It needs `cuda`.")] = None
+    rocm: Annotated[str | None, _doc("The ROCm version.")] = None
+    cann: Annotated[str | None, _doc("The CANN version.")] = None
+    tvm: Annotated[str | None, _doc("The TVM version.")] = None
+    sdk_root: Annotated[str | None, _doc("The directory of an SDK that is installed.")] = None
 
     packages: Annotated[
         tuple[str, ...],
@@ -270,9 +270,7 @@ class Settings(Table, frozen=True):
     ] = ()
     package_indexes: Annotated[
         dict[str, str],
-        _doc(
-            "For a named package, the index URL or the folder that builds and tests take it from."
-        ),
+        _doc("The index URL or directory that builds and tests take each named package from."),
     ] = {}
     source_root: Annotated[
         str | None,
@@ -302,7 +300,7 @@ class Settings(Table, frozen=True):
         _doc(
             "`suffix`: NAME-cuda129, instead of NAME. `addon`: NAME-cuda129, beside NAME. "
             "`local`: NAME 1.0+cuda129. "
-            "`plain`: unchanged, in a folder for each variant."
+            "`plain`: unchanged, in a directory for each variant."
         ),
     ] = "suffix"
     sdist: Annotated[
@@ -311,7 +309,7 @@ class Settings(Table, frozen=True):
     sibling_guard: Annotated[
         bool | None,
         _doc(
-            "Whether `import` fails, with the remedy, where one variant has overwritten another.",
+            "Whether `import` fails, and names the fix, if one variant has overwritten another.",
             "`true` in a family with `suffix` naming",
         ),
     ] = None
@@ -320,7 +318,7 @@ class Settings(Table, frozen=True):
         _doc("Added run-time requirements. `\"NAME; extra == 'EXTRA'\"` also declares that extra."),
     ] = ()
     vendor_requirements: Annotated[
-        bool, _doc("`false` derives no requirements for NVIDIA's libraries.")
+        bool, _doc("`false` adds no requirements on NVIDIA's libraries.")
     ] = True
     system_libraries: Annotated[
         tuple[str, ...],

@@ -76,5 +76,5 @@ def test_the_report_can_be_imported_without_the_checks():
 def test_the_manual_and_the_configuration_know_every_check():
     checks = (*LINUX_CHECKS, *WINDOWS_CHECKS, *RELEASE_CHECKS, *FAMILY_CHECKS)
     assert {check.name for check in checks} == set(AUDIT_CHECKS)
-    manual = (Path(__file__).parents[3] / "docs" / "audit.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/audit.md").read_text()
     assert re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE) == AUDIT_CHECKS
