@@ -20,7 +20,7 @@ RUNTIME = nox.project.load_toml("runtime/pyproject.toml")["tool"]["wheelyard"]
 ONNX = "onnx[reference]==1.24.0"
 MINGW = "gcc_impl_win-64"
 PLUGIN = "examples/preprocess"
-CXX_FOLDERS = ("csrc", "examples", "tests")
+CXX_FOLDERS = ("build_tools", "csrc", "examples", "tests")
 CXX_SUFFIXES = {".c", ".cc", ".cpp", ".cu", ".h"}
 
 

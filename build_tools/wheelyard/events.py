@@ -24,6 +24,7 @@ class Activity:
 
     task: str
     text: str
+    is_logged: bool = False
 
 
 @dataclass(frozen=True)

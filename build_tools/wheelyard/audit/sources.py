@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from wheelyard.wheel import hooks
 from wheelyard.wheel.archive import read_member
@@ -15,6 +16,9 @@ from wheelyard.wheel.layout import is_in_tests
 # A syntax tree can take 300 times the memory of its source. Files this long are generated tables.
 _MAX_SOURCE_BYTES = 2**19
 _MAX_TEXT_BYTES = 2**22
+_UNSHIPPED = re.compile(
+    r"(test|example|sample|demo|bench(mark)?|doc|script|tool|tutorial)(s|ing)?|third_?party|ci"
+)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -32,7 +36,7 @@ class Source:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return ast.Module([], [])
 
-    def run_at_import(self) -> Iterator[ast.AST]:
+    def run_at_import(self, *, skips_branches: bool = False) -> Iterator[ast.AST]:
         """The nodes that importing the file runs, with nothing to skip them or catch errors."""
         functions = {
             node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)
@@ -47,7 +51,7 @@ class Source:
                     is_caught = any(not isinstance(block.body[-1], ast.Raise) for block in handlers)
                     waiting += node.finalbody if is_caught else node.body + node.finalbody
                 # With an `else`, one branch must run, and each is taken to be somebody's.
-                case ast.If(test=test, orelse=[]):
+                case ast.If(test=test, orelse=orelse) if skips_branches or not orelse:
                     waiting.append(test)
                 case ast.With(items=[ast.withitem(context_expr=ast.Call(func=called))]) if (
                     last_name(called) == "suppress"
@@ -92,6 +96,15 @@ class Sources:
             own = (s for s in self.matching(pattern) if not s.text.startswith(hooks.MARK))
             self._answers[pattern] = any(own)
         return self._answers[pattern]
+
+
+def packages_in(project: Path) -> Iterator[Path]:
+    """The import packages that a project's directory seems to hold, before any build."""
+    for pattern in ("*", "src/*", "python/*", "python/*/*", "lib/*"):
+        for package in (file.parent for file in sorted(project.glob(f"{pattern}/__init__.py"))):
+            is_inner = package.parent != project and (package.parent / "__init__.py").exists()
+            if package.name.isidentifier() and not (is_inner or _UNSHIPPED.fullmatch(package.name)):
+                yield package
 
 
 def last_name(node: ast.AST) -> str | None:

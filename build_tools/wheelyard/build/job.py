@@ -1,25 +1,30 @@
 """One job, from the project's source to an audited wheel or an sdist."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePath
 
 import msgspec
 
 from wheelyard.accelerators.devices import device_files
+from wheelyard.audit import lookups
 from wheelyard.audit.run import audit_wheels
 from wheelyard.audit.sizes import measure
 from wheelyard.audit.spec import AuditSpec
 from wheelyard.build.dependency_libs import DependencyLibs, find_dependency_libs
+from wheelyard.build.failures import kept_on_failure
 from wheelyard.build.result import BuiltSdist, BuiltWheel, RejectedError
 from wheelyard.cache import Cache
 from wheelyard.engines.before_build import BeforeBuild
 from wheelyard.engines.interface import Engine, JobContext, RawWheel
 from wheelyard.engines.native import NativeEngine
+from wheelyard.errors import BuildError
 from wheelyard.lock.build_requirements import check_frameworks
 from wheelyard.lock.uv import Uv
 from wheelyard.plan import Job
 from wheelyard.project import drop_byte_order_mark
 from wheelyard.project.checkout import ScannedCheckout, StagedSource
+from wheelyard.project.patches import apply_patches
 from wheelyard.project.sdist import Sdist
 from wheelyard.repair import RepairOptions, repair
 from wheelyard.sdist import identity_of, repack, wrap
@@ -35,15 +40,17 @@ Source = ScannedCheckout | Sdist
 def run_job(ctx: JobContext, source: Source, engine: Engine, before: BeforeBuild) -> BuiltWheel:
     requirements = BuildRequirements(ctx.project, ctx.job, ctx.pins, Uv(ctx.cache, ctx.log))
     check_frameworks(ctx.project, ctx.job, requirements.solution)
-    staged = _stage_source(ctx, source)
+    staged = stage_source(ctx, source)
+    _refuse_stale_lookups(ctx, staged)
     builder = engine.prepare(ctx, staged, requirements)
-    before.run(ctx, builder)
-    raw = builder.build_wheel()
-    tree = WheelTree.unpack(raw.file, ctx.scratch / "unpacked", ctx.limits.host)
-    libs = find_dependency_libs(tree, raw, requirements, ctx.scratch / "dependencies")
-    spec = audit_spec(ctx.job, tree.name.distribution, libs)
-    wheel = repair(tree, _repair_options(ctx, builder.env, raw, libs), ctx.scratch, ctx.log)
-    return audit_or_reject(wheel, spec, ctx.cache, ctx.log)
+    with kept_on_failure(ctx, staged) if engine.is_local else nullcontext():
+        before.run(ctx, builder)
+        raw = builder.build_wheel()
+        tree = WheelTree.unpack(raw.file, ctx.scratch / "unpacked", ctx.limits.host)
+        libs = find_dependency_libs(tree, raw, requirements, ctx.scratch / "dependencies")
+        spec = audit_spec(ctx.job, tree.name.distribution, libs)
+        wheel = repair(tree, _repair_options(ctx, builder.env, raw, libs), ctx.scratch, ctx.log)
+        return audit_or_reject(wheel, spec, ctx.cache, ctx.log)
 
 
 def run_sdist_job(ctx: JobContext, source: Source) -> BuiltSdist:
@@ -63,10 +70,10 @@ def run_plain_sdist_job(ctx: JobContext, source: Source) -> BuiltSdist:
 
 def _call_backend_for_sdist(ctx: JobContext, source: Source) -> tuple[Path, dict[Path, str]]:
     """On this machine, whichever engine builds the wheels. Also return the paths to mask."""
-    if isinstance(source, Sdist):
+    if isinstance(source, Sdist) and not ctx.job.settings.patches:
         return source.path, {}
     requirements = BuildRequirements(ctx.project, ctx.job, ctx.pins, Uv(ctx.cache, ctx.log))
-    builder = NativeEngine().prepare(ctx, _stage_source(ctx, source), requirements)
+    builder = NativeEngine().prepare(ctx, stage_source(ctx, source), requirements)
     return builder.call_backend("sdist"), builder.private_paths
 
 
@@ -80,11 +87,31 @@ def audit_or_reject(file: Path, spec: AuditSpec, cache: Cache, log: JobLog) -> B
     return wheel
 
 
-def _stage_source(ctx: JobContext, source: Source) -> StagedSource:
+def stage_source(ctx: JobContext, source: Source) -> StagedSource:
     with ctx.log.step("copy source"):
         staged = source.stage(ctx.root)
         drop_byte_order_mark(staged.project)
+        apply_patches(ctx.project.patches_of(ctx.job, staged.project), staged, ctx.log)
     return staged
+
+
+def _refuse_stale_lookups(ctx: JobContext, source: StagedSource) -> None:
+    """The audit would find these, but only after the compile."""
+    job, name = ctx.job, ctx.project.name
+    is_renamed = job.naming.scheme == "suffix" and job.naming.distribution(name or "") != (
+        name or ""
+    )
+    is_waived = any(waiver.check == "version-lookup" for waiver in job.settings.audit.waive)
+    # `before-build` may rewrite the file.
+    if not is_renamed or is_waived or job.settings.before_build:
+        return
+    for lookup in lookups.lookups_in_source(source.project, name, job.naming.mark):
+        if lookup.is_fatal:
+            raise BuildError(
+                f"[version-lookup] {lookup.path} looks up the distribution {lookup.name} on line "
+                f"{lookup.line}, but it would be installed as {lookup.name}{job.naming.mark}",
+                fix=lookups.FIX,
+            )
 
 
 def _repair_options(

@@ -185,6 +185,7 @@ class _Run:
                     pools=pools,
                     recompile=self.options.recompile,
                 )
+                ctx.log.milestone(f"log: {ctx.log.file}")
                 made = make(ctx, self.sources[job.variant])
                 kept = _new_directory(self.scratch)
                 manifest.copy_symbols(made.file, kept)

@@ -28,6 +28,8 @@ from wheelyard.system.files import is_locked, lock_file, locked, replacing
 _Seal = tuple[bytes, int]
 """An entry's fingerprint, and when that was taken."""
 COMPLETE = ".wheelyard-complete"
+KEPT = ".wheelyard-kept"
+"""In a private directory, the file that keeps it from being removed."""
 TRASH = ".wheelyard-trash-"
 TOOL_FOLDERS = ("packages", "repodata", "uv", "ccache")
 """Other programs fill these, so the names in them do not tell whose they are."""
@@ -171,7 +173,33 @@ class Cache:
                 _discard(*leftovers)
                 yield directory
             finally:
-                _discard(directory)
+                if not (directory / KEPT).exists():
+                    _discard(directory)
+
+    def kept_scratch(self) -> list[Path]:
+        """The private directories that were kept, the latest first."""
+        times = {}
+        for mark in self.work.glob(f"w????????/{KEPT}"):
+            with suppress(FileNotFoundError):
+                times[mark.parent] = mark.stat().st_mtime_ns
+        return sorted(times, key=times.__getitem__, reverse=True)
+
+    @contextmanager
+    def reopened_scratch(self, directory: Path) -> Iterator[Path]:
+        claims.claim(self.work, str(directory.relative_to(self.root)))
+        with lock_file(self.work / "sweep.lock"):
+            if is_locked(directory / ".in-use"):
+                raise InputError(f"{directory} is in use", fix="leave the shell that has it open")
+            in_use = lock_file(directory / ".in-use")
+        with in_use:
+            yield directory
+
+    def drop_scratch(self, directory: Path) -> None:
+        """Stop keeping it. If it is in use, it goes once that has ended."""
+        with lock_file(self.work / "sweep.lock"):
+            (directory / KEPT).unlink(missing_ok=True)
+            unused = self._unused(directory.name)
+        _discard(*unused)
 
     def abandoned_scratch(self) -> list[Path]:
         """The private directories of runs that were killed."""
@@ -198,7 +226,8 @@ class Cache:
     def _unused(self, pattern: str) -> list[Path]:
         marks = (path / ".in-use" for path in self.work.glob(pattern) if not path.is_symlink())
         ours = (mark for mark in marks if mark.exists() or TRASH in mark.parent.name)
-        return [mark.parent for mark in ours if not is_locked(mark)]
+        free = (mark.parent for mark in ours if not is_locked(mark))
+        return [path for path in free if TRASH in path.name or not (path / KEPT).exists()]
 
 
 def _seal(entry: Path) -> _Seal | None:

@@ -89,6 +89,8 @@ def _logs(folder: Path) -> Iterator[Item]:
 def _scratch(folder: Path) -> Iterator[Item]:
     for abandoned in Cache(folder.parent).abandoned_scratch():
         yield Item((abandoned,), is_leftover=True, is_claimed_by_users=True)
+    for kept in Cache(folder.parent).kept_scratch():
+        yield Item((kept,), is_claimed_by_users=True)
 
 
 PARTS = (
@@ -111,5 +113,5 @@ PARTS = (
     Part("checked", "auditwheel's verdicts", _entries),
     Part("rejected", "wheels that failed audit", partial(_each, "[0-9a-f]{12}")),
     Part("logs", "logs", _logs),
-    Part("work", "leftovers of killed runs", _scratch),
+    Part("work", "failed and killed builds", _scratch),
 )

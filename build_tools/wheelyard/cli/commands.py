@@ -7,13 +7,14 @@ from wheelyard import __version__
 from wheelyard.cli.cache_commands import cache
 from wheelyard.cli.index_commands import index, pick, publish
 from wheelyard.cli.project_commands import build, doctor, generate, image, init, lock, plan, sdist
+from wheelyard.cli.shell_command import shell
 from wheelyard.cli.wheel_commands import audit, repair, test
 
 
 @click.command(epilog="Example: wheelyard completion bash")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.argument("name", metavar="{bash|zsh|fish}", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
-def completion(context: click.Context, shell: str) -> None:
+def completion(context: click.Context, name: str) -> None:
     """Print the script that turns on a shell's completion.
 
     \b
@@ -21,7 +22,7 @@ def completion(context: click.Context, shell: str) -> None:
     zsh, after compinit:  eval "$(wheelyard completion zsh)"
     fish, in config.fish: wheelyard completion fish | source
     """
-    kind = get_completion_class(shell)
+    kind = get_completion_class(name)
     assert kind is not None
     click.echo(kind(context.find_root().command, {}, "wheelyard", "_WHEELYARD_COMPLETE").source())
 
@@ -29,7 +30,7 @@ def completion(context: click.Context, shell: str) -> None:
 @click.group(
     context_settings={"help_option_names": ["-h", "--help"]},
     commands=[
-        *(init, plan, lock, build, sdist, image, generate, doctor),
+        *(init, plan, lock, build, shell, sdist, image, generate, doctor),
         *(repair, audit, test, index, publish, pick, cache, completion),
     ],
     epilog="Example: wheelyard build path/to/project",

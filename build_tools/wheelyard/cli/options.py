@@ -61,6 +61,14 @@ recipe_option = click.option(
 )
 
 
+gpu_archs_option = click.option(
+    "--gpu-archs",
+    multiple=True,
+    metavar="LIST",
+    help='Only these GPU architectures, such as "86" or "80,90+PTX", in place of `gpu-archs`.',
+)
+
+
 def _package_indexes(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
@@ -105,7 +113,7 @@ def project_options(command: Command) -> Command:
 
 
 def selection_options(command: Command) -> Command:
-    """The selectors, handed to `command` as `selection`."""
+    """The selectors, handed to `command` as `selection`. They take in `gpu_archs_option` too."""
 
     @variant_option
     @click.option("--python", multiple=True, metavar="X.Y", help="For this Python. Repeatable.")
@@ -134,8 +142,10 @@ def selection_options(command: Command) -> Command:
         machine: str | None,
         recipe: Literal["locked", "vendor"] | None,
         package_indexes: dict[str, str],
+        gpu_archs: tuple[str, ...] = (),
         **others: Any,
     ) -> Any:
+        from wheelyard.config.values import SPELLINGS
         from wheelyard.plan import Selection, check_build_number
         from wheelyard.platforms import Python
 
@@ -146,7 +156,12 @@ def selection_options(command: Command) -> Command:
         if recipe and engine != "docker":
             raise click.UsageError("--recipe chooses an image, so it needs --engine docker")
         number = None if build_number is None else check_build_number(build_number)
-        chosen = Selection(variant, pythons, cuda, number, engine, recipe, package_indexes, machine)
+        archs = tuple(SPELLINGS["gpu-archs"](list(gpu_archs)))
+        if gpu_archs and not archs:
+            raise click.UsageError("--gpu-archs names no architecture: give one such as 86")
+        chosen = Selection(
+            variant, pythons, cuda, number, engine, recipe, package_indexes, machine, archs
+        )
         return command(selection=chosen, **others)
 
     return with_selection

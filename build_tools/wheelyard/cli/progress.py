@@ -1,9 +1,14 @@
 """Draw the stages' events: live on a terminal, and as plain lines in a log."""
 
 import os
+import re
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
 
 import click
 
@@ -14,17 +19,22 @@ from wheelyard.units import duration
 _WORTH_A_LINE = 1.0
 """In seconds. On a terminal, quicker steps would only push the findings off the screen."""
 _LONGEST_ACTIVITY = 300
+# In seconds. The pauses between a step's lines of progress grow from the first to the second.
+_FIRST_LINE, _LONGEST_SILENCE = 10, 60
+# As Ninja and Cython count, and as CMake's Makefiles do.
+_COUNT = re.compile(r"\[ *(?:(\d+)/(\d+)|(\d+%))\]")
 
 
 @contextmanager
-def progress() -> Iterator[Emit]:
+def progress(*, verbose: bool = False) -> Iterator[Emit]:
     # Whoever turns colours off may be recording the terminal, and wants no cursor codes either.
     is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    if sys.stderr.isatty() and not is_plain:
+    if sys.stderr.isatty() and not is_plain and not verbose:
         with _live() as emit:
             yield emit
     else:
-        yield _plain
+        with _Lines(verbose) as lines:
+            yield lines.emit
 
 
 def _line(event: Notice | Milestone | StepEnded) -> str:
@@ -37,11 +47,52 @@ def _line(event: Notice | Milestone | StepEnded) -> str:
     return f"[{event.task}] {event.step}: {ending} {duration(event.seconds)}"
 
 
-def _plain(event: Event) -> None:
-    if isinstance(event, StepStarted):
-        click.echo(f"[{event.task}] {event.step}", err=True)
-    elif not isinstance(event, Activity):
-        click.echo(wrapped(_line(event), err=True), err=True)
+@dataclass
+class _Step:
+    title: str
+    start: float
+    next_line: float
+    done: str = ""
+
+
+class _Lines:
+    """Plain lines, with one now and then for a step that takes long."""
+
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self._running: dict[str, _Step] = {}
+        self._ended = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._show_long_steps, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, StepStarted):
+            now = time.monotonic()
+            self._running[event.task] = _Step(event.step, now, now + _FIRST_LINE)
+            click.echo(f"[{event.task}] {event.step}", err=True)
+        elif isinstance(event, Activity):
+            text = click.unstyle(event.text)
+            if (step := self._running.get(event.task)) and (count := _COUNT.match(text)):
+                step.done = f"{count[1]} of {count[2]} files" if count[1] else count[3]
+            if self._verbose and event.is_logged:
+                click.echo(f"[{event.task}] | {printable(text)}", err=True)
+        else:
+            if isinstance(event, StepEnded):
+                self._running.pop(event.task, None)
+            click.echo(wrapped(_line(event), err=True), err=True)
+
+    def _show_long_steps(self) -> None:
+        while not self._ended.wait(1):
+            for task, step in list(self._running.items()):
+                if (now := time.monotonic()) >= step.next_line:
+                    step.next_line = now + min(now - step.start, _LONGEST_SILENCE)
+                    state = filter(None, (f"{duration(now - step.start)} so far", step.done))
+                    click.echo(f"[{task}] {step.title}: {', '.join(state)}", err=True)
 
 
 def _one_line(output: str) -> str:

@@ -13,6 +13,7 @@ import click
 from wheelyard.cli.messages import labelled, printable
 from wheelyard.cli.options import (
     config_option,
+    gpu_archs_option,
     machine_option,
     out_option,
     project_options,
@@ -32,19 +33,26 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: wheelyard build --variant cuda129 --python 3.12")
 @project_options
 @selection_options
+@gpu_archs_option
 @out_option
 @click.option(
     "--jobs", "cores", type=click.IntRange(min=1), metavar="N", help="Use at most N cores."
 )
 @click.option("--no-cache", is_flag=True, help="Compile everything again. The toolchain is kept.")
+@click.option("-v", "--verbose", is_flag=True, help="Print each job's log as it is written.")
 def build(
-    project: Project, selection: Selection, out: Path, cores: int | None, no_cache: bool
+    project: Project,
+    selection: Selection,
+    out: Path,
+    cores: int | None,
+    no_cache: bool,
+    verbose: bool,
 ) -> int:
     """Build a wheel for each variant and Python."""
     from wheelyard.build.run import BuildOptions
     from wheelyard.cli.building import build_and_report
 
-    return build_and_report(project, selection, BuildOptions(out, cores, no_cache))
+    return build_and_report(project, selection, BuildOptions(out, cores, no_cache), verbose)
 
 
 @click.command(epilog="Example: wheelyard sdist --out dist")
@@ -74,6 +82,7 @@ def sdist(project: Project, out: Path) -> int:
 @click.command(epilog="Example: wheelyard plan demo-1.0.tar.gz --cuda 12.9")
 @project_options
 @selection_options
+@gpu_archs_option
 @click.option("--json", "as_json", is_flag=True, help="Print every setting of each job, as JSON.")
 def plan(project: Project, selection: Selection, as_json: bool) -> None:
     """Show what `build` would do, without the network."""
@@ -161,10 +170,6 @@ def _section(title: str, colour: str, lines: Iterable[str]) -> None:
         click.echo(
             f"{labelled(title, colour, '').rstrip()}\n{textwrap.indent(printable(text), '  ')}\n"
         )
-
-
-if TYPE_CHECKING:
-    from wheelyard.project import Project
 
 
 @click.command(epilog="Example: wheelyard generate --check")

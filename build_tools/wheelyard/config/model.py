@@ -280,6 +280,10 @@ class Settings(Table, frozen=True):
             "the project's",
         ),
     ] = None
+    patches: Annotated[
+        tuple[str, ...],
+        _doc("Patch files, from `git diff`, to apply in order to the build's copy of the source."),
+    ] = ()
     before_build: Annotated[
         str | None,
         _doc(

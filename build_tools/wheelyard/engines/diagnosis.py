@@ -11,13 +11,19 @@ from wheelyard.accelerators import MissingFiles, Sdk
 from wheelyard.errors import BuildError, OutOfMemoryError
 from wheelyard.platforms.languages import LANGUAGES
 from wheelyard.project.checkout import StagedSource
+from wheelyard.project.git import FILL_SUBMODULES, empty_submodules
 
 _ERROR = re.compile(
     "|".join(language.error for language in LANGUAGES)
     + r"|\(\d+\): (catastrophic )?error\b"  # nvcc and NVRTC
-    r"|^(nvcc|ptxas|nvlink)\b.*\b(fatal|error) *:"
+    r"|^(nvcc|ptxas|nvlink|fatbinary|cicc)\b.*\b(fatal|error) *:"
+    r"|: (internal compiler error|sorry, unimplemented):|\.s:\d+: (Fatal e|E)rror: "
+    r"|^(Command-line|Catastrophic|Internal) error\b"  # nvcc's front end
+    r"|\.(pyx|pxd|pxi):\d+:\d+: (?!warning)"  # Cython
+    r"|^ninja: error:|^make(\[\d+\])?: \*\*\* No rule"
     r"|^wheelyard: error:"
-    r"|\bld: cannot |: (undefined reference to|multiple definition of) "
+    r"|\bld: (cannot |error: |.*: (relocation|file not recognized))"
+    r"|: (undefined reference to|multiple definition of) "
     r"|^CMake Error"
     r"|meson\.build:\d+:\d+: ERROR"
 )
@@ -38,6 +44,10 @@ _MISSING_LIBRARY = re.compile(
 )
 _MISSING_FILE = re.compile(r"\.h\w*: No such file|ld: cannot find -l|Could (NOT|not) find")
 _MISSING_PROGRAM = re.compile(r"command not found|: not found$|No such file or directory: '\w+'")
+_MISSING_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)")
+_FAILED_DOWNLOAD = re.compile(
+    r"Could(n't| not) resolve host|Each download failed|Failed to clone repository|urlopen error"
+)
 _OUT_OF_MEMORY = re.compile(
     r"Killed signal terminated program|internal compiler error: Killed|(^|: | )Killed( +\S.*)?$"
     r"|died due to signal 9|terminated with signal 9|code=137\b"
@@ -62,7 +72,14 @@ def diagnose(output: str, source: StagedSource, sdk: Sdk | None) -> BuildError:
             fix="give this machine more memory or swap, or build for fewer `gpu-archs`",
         )
     errors = list(_errors(lines)) or ["\n".join(lines[-2 * _CONTEXT :]).strip("\n")]
-    fix = _fix_for_source_root(output, source) or _fix_for_programs(output) or _fix(errors, sdk)
+    fix = (
+        _fix_for_source_root(output, source)
+        or _fix_for_programs(output)
+        or _fix_for_submodules(output, errors[0], source)
+        or _fix_for_python(lines)
+        or _fix_for_downloads(output)
+        or _fix(errors, sdk)
+    )
     return BuildError("the build failed", detail=errors[0], fix=fix)
 
 
@@ -89,6 +106,34 @@ def _fix_for_source_root(output: str, source: StagedSource) -> str:
                 f"{wanted} lies above the project, where the build's copy ends: "
                 f'set source-root = "{root}" in [tool.wheelyard]'
             )
+    return ""
+
+
+def _fix_for_submodules(output: str, error: str, source: StagedSource) -> str:
+    """If the error is of a missing file, and the output names an empty submodule."""
+    empty = empty_submodules(source.top)
+    is_missing = re.search(r"No such file|not (contain|exist|find|found)|missing|No rule", error)
+    if is_missing and (named := [path for path in empty if Path(path).name in output]):
+        path = min(named, key=lambda path: Path(path).name not in error)
+        return f"the submodule {path} is empty: {FILL_SUBMODULES}"
+    return ""
+
+
+def _fix_for_python(lines: list[str]) -> str:
+    if missing := next(filter(None, map(_MISSING_MODULE.search, lines[::-1][:_CONTEXT])), None):
+        return (
+            f"the build imports `{missing[1]}`, and sees only the packages that the project "
+            "declares: add the one with that module to `build-requires`"
+        )
+    return ""
+
+
+def _fix_for_downloads(output: str) -> str:
+    if _FAILED_DOWNLOAD.search(output):
+        return (
+            "the build downloads something, and could not: check the network and the proxy "
+            "variables, or supply it with `packages` or `build-requires`, and `patches`"
+        )
     return ""
 
 

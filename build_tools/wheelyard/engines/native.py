@@ -1,7 +1,8 @@
 """The native engine: the locked toolchain on this machine, with no Docker and no root."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -38,6 +39,9 @@ from wheelyard.toolchain.requirements import BuildRequirements
 # pyproject_hooks raises each of the backend's warnings again in this process, over the progress.
 warnings.filterwarnings("ignore", category=BuildBackendWarning)
 
+Kind = Literal["wheel", "sdist"]
+_KEEPER = Path(__file__).with_name("inside") / "keep_build_directory.py"
+
 
 @dataclass(frozen=True)
 class NativeBuilder:
@@ -59,36 +63,51 @@ class NativeBuilder:
         strip = self.env.toolchain.gcc_program("strip", self.ctx.job.target)
         return RawWheel(file, self.env.library_folders, strip, self.cxx_runtime, self.private_paths)
 
-    def call_backend(self, kind: Literal["wheel", "sdist"]) -> Path:
-        log, source, settings = self.ctx.log, self.env.source, self.env.config_settings
-        venv = self.env.root / "venv"
-        variables = self._variables(venv, VIRTUAL_ENV=str(venv))
+    def call_backend(self, kind: Kind) -> Path:
+        self.install_requirements(kind)
+        title = "compile" if kind == "wheel" else "collect source"
+        with self.ctx.log.step(title), self._backend() as backend:
+            return Path(backend.build(kind, self.ctx.scratch / "built", self.env.config_settings))
+
+    def install_requirements(self, kind: Kind) -> None:
+        """Those that are declared, and then those that the backend asks for."""
+        with self.ctx.log.step("install build requirements"), self._backend() as backend:
+            self.requirements.install(self._venv, self.env, self.backend_variables)
+            if self.requirements.add(
+                backend.get_requires_for_build(kind, self.env.config_settings)
+            ):
+                self.requirements.install(self._venv, self.env, self.backend_variables)
+
+    @property
+    def backend_variables(self) -> dict[str, str]:
+        return self._variables(self._venv, VIRTUAL_ENV=str(self._venv))
+
+    @property
+    def _venv(self) -> Path:
+        return self.env.root / "venv"
+
+    @contextmanager
+    def _backend(self) -> Iterator[ProjectBuilder]:
+        log, source = self.ctx.log, self.env.source
 
         def run_hook(
             cmd: Sequence[str],
             cwd: str | None = None,
             extra_environ: Mapping[str, str] | None = None,
         ) -> None:
-            env = {**variables, **(extra_environ or {})}
-            log.run([*source.wrapper, *cmd], cwd=source.project, env=env)
+            python, *hook = cmd
+            env = {**self.backend_variables, **(extra_environ or {})}
+            log.run([*source.wrapper, python, _KEEPER, *hook], cwd=source.project, env=env)
 
         try:
-            builder = ProjectBuilder(source.project, str(venv / "bin/python"), run_hook)
-            with log.step("install build requirements"):
-                self.requirements.install(venv, self.env, variables)
-                if self.requirements.add(builder.get_requires_for_build(kind, settings)):
-                    self.requirements.install(venv, self.env, variables)
-            with log.step("compile" if kind == "wheel" else "collect source"):
-                return Path(builder.build(kind, self.ctx.scratch / "built", settings))
+            yield ProjectBuilder(source.project, str(self._venv / "bin/python"), run_hook)
         except BuildException as error:
             raise InputError(str(error), fix="correct [build-system] in pyproject.toml") from error
         except BuildBackendException as error:
-            fix = "check [build-system] in pyproject.toml"
-            failure = BuildError(f"the build backend failed: {error}", fix=fix)
             if isinstance(error.exception, CommandError):
-                failure = diagnose(error.exception.output, source, self.ctx.job.sdk)
-            failure.log = log.file
-            raise failure from error
+                raise diagnose(error.exception.output, source, self.ctx.job.sdk) from error
+            fix = "check [build-system] in pyproject.toml"
+            raise BuildError(f"the build backend failed: {error}", fix=fix) from error
 
     @property
     def private_paths(self) -> dict[Path, str]:

@@ -118,6 +118,7 @@ def _check(project: Project, job: Job) -> None:
         "package-indexes": any(
             not url.startswith("http") for url in settings.package_indexes.values()
         ),
+        "patches": bool(settings.patches),
         "before-build": bool(settings.before_build) and isinstance(project.source, Sdist),
     }
     for key in (key for key, is_used in lacking.items() if is_used):

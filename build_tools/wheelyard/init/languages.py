@@ -2,6 +2,7 @@
 
 import re
 
+from wheelyard.init.cuda import cmake
 from wheelyard.init.project_files import ProjectFiles, read_text
 from wheelyard.init.proposal import Proposal, merge
 from wheelyard.platforms.languages import FORTRAN, RUST, Language, package_name
@@ -31,7 +32,8 @@ def _fortran(files: ProjectFiles) -> str | None:
     words = (word for text in (*files.script.strings, *files.script.names) for word in text.split())
     if any(map(_FORTRAN_PROGRAM.fullmatch, words)):
         return "setup.py"
-    return _build_file_matching(files, FORTRAN)
+    sign = _build_file_matching(files, FORTRAN)
+    return sign if sign and cmake.may_enable(files, FORTRAN.title) else None
 
 
 def _rust(files: ProjectFiles) -> str | None:

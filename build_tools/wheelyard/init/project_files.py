@@ -42,6 +42,23 @@ class ProjectFiles:
         is_run = "setuptools" in self.backend or self.requires("setuptools")
         return SetupScript(read_text(self.folder / "setup.py") if is_run else "")
 
+    @cached_property
+    def dependencies(self) -> list[str]:
+        """The run-time requirements, as far as they can be read without running anything."""
+        project = self.table("project")
+        if project and "dependencies" not in project.get("dynamic", ()):
+            return list(map(str, project.get("dependencies", ())))
+        listed = self.script.values_of("install_requires")
+        texts = [
+            read_text(self.folder / "setup.cfg").partition("install_requires")[2].split("\n[")[0]
+        ]
+        if "requirements.txt" in self.project.build_files:
+            texts.append(read_text(self.folder / "requirements.txt"))
+        lines = (
+            line.partition("#")[0].strip(" \t=") for text in texts for line in text.splitlines()
+        )
+        return [text for text in (*listed, *lines) if package_in(text)]
+
     @property
     def requires_python(self) -> SpecifierSet:
         try:

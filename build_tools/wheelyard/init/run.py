@@ -8,7 +8,8 @@ from wheelyard.accelerators.frameworks import extended
 from wheelyard.config import parse_toml, read_config
 from wheelyard.errors import InputError
 from wheelyard.init.cibuildwheel import import_cibuildwheel_config
-from wheelyard.init.cuda import propose_variants
+from wheelyard.init.cuda import cmake, propose_variants
+from wheelyard.init.imports import propose_build_requirements, propose_requirements
 from wheelyard.init.languages import propose_languages
 from wheelyard.init.project_files import ProjectFiles
 from wheelyard.init.proposal import Proposal, merge, render, with_table, write
@@ -26,17 +27,6 @@ _SERVICE_FILES = {
     "github": ".github/workflows",
     "azure": "*azure-pipelines*",
     "gitlab": ".gitlab-ci.yml",
-}
-# Modules that setup.py scripts import, and their packages. Any other may be the project's own.
-_BUILD_PACKAGES = {
-    "Cython": "cython",
-    "cffi": "cffi",
-    "numpy": "numpy",
-    "packaging": "packaging",
-    "pybind11": "pybind11",
-    "skbuild": "scikit-build",
-    "torch": "torch",
-    "wheel": "wheel",
 }
 
 
@@ -58,6 +48,7 @@ def init_project(folder: Path) -> InitResult | None:
     _propose_python(files, proposal)
     propose_languages(files, proposal)
     propose_variants(files, proposal)
+    propose_requirements(files, proposal)
     _propose_services(files, proposal)
     file = folder / "pyproject.toml"
     if not file.exists():
@@ -97,9 +88,9 @@ def _propose_backend(files: ProjectFiles, proposal: Proposal) -> None:
         proposal.warnings.append(
             "setup.py is not Python that wheelyard can parse, and was not read"
         )
-    imported = (_BUILD_PACKAGES.get(module) for module in sorted(files.script.imports))
-    if missing := [name for name in imported if name and not files.requires(name)]:
-        proposal.found.append(f"setup.py imports {', '.join(missing)}, which it does not declare")
+    propose_build_requirements(files, proposal)
+    if missing := [name for name in cmake.python_packages(files) if not files.requires(name)]:
+        proposal.found.append(f"CMake needs {', '.join(missing)}, which is not declared")
         merge(proposal.common, {"build-requires": missing})
     for name in extended(
         [*files.project.build_requires, *proposal.common.get("build-requires", ())]

@@ -2,8 +2,10 @@
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeVar
+
+from wheelyard.audit.sources import last_name
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _READERS = ("getenv", "environ.get", "environ.pop")
@@ -43,8 +45,32 @@ class SetupScript:
 
     @property
     def python_requires(self) -> str:
-        given = (node for node in self._of(ast.keyword) if node.arg == "python_requires")
-        return next((text for node in given for text in _strings(node.value)), "")
+        return next(iter(self.values_of("python_requires")), "")
+
+    def values_of(self, keyword: str) -> list[str]:
+        """The strings in an argument of that name, and in the variables that it is made of."""
+        given = [node.value for node in self._of(ast.keyword) if node.arg == keyword]
+        names = {
+            node.id for value in given for node in ast.walk(value) if isinstance(node, ast.Name)
+        }
+        given += [node.value for node in self._of(ast.Assign) if _receiver(node) in names]
+        return [text for value in given for text in _strings(value)]
+
+    def surroundings(self, names: Collection[str]) -> Iterator[str]:
+        """For each use of one of `names`, the functions and the true conditions around it."""
+        real = {alias.asname: alias.name for alias in self._of(ast.alias)}
+        waiting = [(self._nodes[0], "")]
+        for node, around in waiting:
+            if real.get(name := last_name(node) or "", name) in names:
+                yield around
+            around += f" {node.name}" if isinstance(node, ast.FunctionDef) else ""
+            for child in ast.iter_child_nodes(node):
+                test = (
+                    ast.unparse(node.test)
+                    if isinstance(node, ast.If) and child in node.body
+                    else ""
+                )
+                waiting.append((child, f"{around} {test}".rstrip()))
 
     @property
     def libraries(self) -> list[str]:

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from wheelyard import accelerators
 from wheelyard.accelerators import Sdk, frameworks, installed
-from wheelyard.accelerators.arch_lists import check_vendor_keys, with_architectures
+from wheelyard.accelerators.arch_lists import check_vendor_keys, is_read_by_rocm, with_architectures
 from wheelyard.config import Config, Settings, Variant
 from wheelyard.errors import InputError, SettingError
 from wheelyard.plan.checks import check_distinct, check_languages, check_quarantine, check_sdist
@@ -49,13 +49,22 @@ def plan(config: Config, selection: Selection, context: PlanContext) -> list[Job
     # Variants that are not selected are checked too: a mistake should not wait for their turn.
     selected = select(variants, selection)
     for variant in filter(has_jobs, variants):
+        narrowed = _with_gpu_archs(variant, selection) if variant in selected else variant
         try:
-            for spelled, target, sdk in _targets(config, variant, selection, context):
+            for spelled, target, sdk in _targets(config, narrowed, selection, context):
                 if variant in selected and selection.machine in (None, target.machine):
                     spelled = _with_cross_gcc(config, spelled, sdk, selection, context)
                     jobs += _jobs(spelled, target, sdk, family, selection, context)
         except SettingError as error:
-            raise error.at(config.place_of(error.key, variant)) from error
+            is_option = error.key == "gpu-archs" and narrowed is not variant
+            raise error.at(
+                "option" if is_option else config.place_of(error.key, variant)
+            ) from error
+    if selection.gpu_archs and all(_with_gpu_archs(v, selection) is v for v in selected):
+        raise InputError(
+            f"--gpu-archs has no effect on {', '.join(variant.name for variant in selected)}",
+            fix="select a variant that has `cuda`, or leave out the option",
+        )
     if not jobs:
         names, machine = ", ".join(variant.name for variant in selected), selection.machine
         if machine and all(machine not in (v.settings.machines or [machine]) for v in selected):
@@ -87,6 +96,16 @@ def _pythons(variant: Variant, selection: Selection, default: tuple[Python, ...]
 def admits(requires_python: SpecifierSet, python: Python) -> bool:
     """Whether some patch release of `python` meets the requirement."""
     return any(requires_python.contains(f"{python.version}.{patch}") for patch in _PATCH_RELEASES)
+
+
+def _with_gpu_archs(variant: Variant, selection: Selection) -> Variant:
+    """Where a project has both, each vendor's variants take the names that are that vendor's."""
+    settings = variant.settings
+    is_amd = is_read_by_rocm("gpu-archs", settings) and not settings.cuda
+    own = tuple(arch for arch in selection.gpu_archs if arch.startswith("gfx") == is_amd)
+    if not own or not (settings.cuda or is_amd):
+        return variant
+    return dataclasses.replace(variant, settings=replace(settings, gpu_archs=own))
 
 
 def _implicit_variant(config: Config, selection: Selection, context: PlanContext) -> Variant:

@@ -28,6 +28,8 @@ class Selection:
     package_indexes: Mapping[str, str] = field(default_factory=dict)
     machine: str | None = None
     """Only this machine's jobs, which any other machine then cross-compiles."""
+    gpu_archs: tuple[str, ...] = ()
+    """In place of the key's value, in each selected variant that compiles for a GPU."""
 
     @property
     def releases(self) -> dict[str, str]:

@@ -40,14 +40,14 @@ C = Language(
     drivers={"gcc": "gcc", "cc": "gcc"},
     # Bare names, because several backends split these at spaces.
     variables={"CC": "gcc"},
-    error=r":\d+(:\d+)?: (fatal )?error\b|^\S*(gcc|cc1): (fatal )?error:",
+    error=r":\d+(:\d+)?: (fatal )?error\b|(\b(gcc|cc|cc1|lto1)|<[a-z -]+>): (fatal )?error:",
 )
 CXX = Language(
     title="C++",
     compiler="gxx_impl_{subdir}",
     drivers={"g++": "g++", "c++": "g++"},
     variables={"CXX": "g++"},
-    error=r"^\S*(g\+\+|cc1\w+): (fatal )?error:",
+    error=r"\b([gc]\+\+|cc1\w+): (fatal )?error:",
 )
 FORTRAN = Language(
     title="Fortran",

@@ -20,7 +20,7 @@ from wheelyard.config.placeholders import sample
 from wheelyard.errors import InputError, SettingError
 from wheelyard.plan import Job
 from wheelyard.project.checkout import Checkout
-from wheelyard.project.git import Repository, distrusted_around
+from wheelyard.project.git import FILL_SUBMODULES, Repository, distrusted_around, empty_submodules
 from wheelyard.project.sdist import Sdist
 from wheelyard.system.environment import variables_meant_for_a_build, version_variables
 
@@ -118,6 +118,11 @@ class Project:
         written = Path(job.expand(job.settings.sdk_root or "")).expanduser()
         return {job.external_sdk: (self.config_folder / written).resolve()}
 
+    def patches_of(self, job: Job, unpacked: Path | None = None) -> list[Path]:
+        """Beside the table. If that is in an sdist, they are known only once it is `unpacked`."""
+        folder = self.config_folder if self.lock_file else unpacked
+        return [folder / job.expand(name) for name in job.settings.patches] if folder else []
+
     def source_state(self) -> str | None:
         """Equal for builds of the same source. None where git cannot tell."""
         repository = isinstance(self.source, Checkout) and Repository.around(self.source.path)
@@ -160,6 +165,9 @@ class Project:
                 f"set, but kept out of the build: {', '.join(sorted(dropped))}. "
                 f'To pass one on, add environment.{first} = "${first}" to [tool.wheelyard]'
             )
+        if isinstance(self.source, Checkout) and (empty := empty_submodules(self.source.path)):
+            names = ", ".join(empty)
+            yield f"submodules are empty: {names}. If the build needs them, {FILL_SUBMODULES}"
         roots = {os.path.normpath(job.settings.source_root or ".") for job in jobs}
         if isinstance(self.source, Sdist) and roots != {"."}:
             yield "`source-root` is not followed out of an sdist: its own folder is the root"

@@ -23,6 +23,7 @@ from wheelyard.system.environment import EARLIEST_TIME, own_python_settings
 SOURCE = "src"
 """The directory of a build environment under which the source is copied."""
 HOME = "home"
+MOUNTS = "mounts"
 # hatchling looks for these in every directory above a project that is in no repository.
 _IGNORE_FILES = {".gitignore": ".git", ".hgignore": ".hg"}
 
@@ -99,7 +100,7 @@ class ScannedCheckout:
             for path in (self.checkout.path, self.checkout.root)
         )
         headers = digest(os.fsencode("\0".join(sorted(listing.headers))))
-        wrapper = self._prepare_mounts(target, environment / "mounts")
+        wrapper = self._prepare_mounts(target, environment / MOUNTS)
         mounted = {target / inside: tree for inside, tree in _mounted(listing).items()}
         return StagedSource(project, root, target / name, original, wrapper, headers, mounted)
 

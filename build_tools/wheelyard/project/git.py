@@ -26,6 +26,8 @@ _PRIVATE_SETTING = re.compile(
     r"(credential|http|url|include|includeif|safe|sendemail)\..*|extensions\.worktreeconfig"
     r"|core\.(worktree|bare|fsmonitor|hookspath|askpass|sshcommand)"
 )
+_SUBMODULE = re.compile(r'(?m)^\s*path\s*=\s*"?([^"\r\n]+?)"?\s*$')
+FILL_SUBMODULES = "run `git submodule update --init --recursive`"
 _USER_FILES = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
 
 
@@ -35,6 +37,28 @@ def git(directory: Path, *arguments: str | Path, stdin: bytes = b"") -> str:
     env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(keep)}
     command = ["git", "--no-optional-locks", "-C", directory, *arguments]
     return os.fsdecode(process.capture(command, env=env, stdin=stdin))
+
+
+def empty_submodules(directory: Path) -> list[str]:
+    """Their paths from the top of the checkout. A forge's archive has these too, without git."""
+    above = (directory, *directory.parents)
+    top = next((path for path in above if (path / ".git").exists()), directory)
+    empty, waiting = [], [top]
+    for parent in waiting:
+        file = parent / ".gitmodules"
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        for path in (parent / name for name in _SUBMODULE.findall(text)):
+            if (
+                path.is_dir()
+                and not path.is_symlink()
+                and ".." not in path.parts
+                and path != parent
+            ):
+                if any(path.iterdir()):
+                    waiting.append(path)
+                elif path.is_relative_to(top):
+                    empty.append(str(path.relative_to(top)))
+    return empty
 
 
 def distrusted_around(directory: Path) -> Path | None:

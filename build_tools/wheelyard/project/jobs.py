@@ -62,6 +62,11 @@ def jobs_of(
         KNOWN.learn("[tool.wheelyard]", msgspec.to_builtins(job.settings))
         # Refuses a `source-root` that does not hold the project.
         project.source_of(job)
+        for patch in (path for path in project.patches_of(job) if not path.is_file()):
+            raise InputError(
+                f"{project.config.file}: patches: {patch} is not a file",
+                fix="give its path from the directory of the file that has the table",
+            )
     return jobs
 
 

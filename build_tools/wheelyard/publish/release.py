@@ -198,6 +198,11 @@ class BuiltRelease:
             if is_planned and not any(entry.is_for_windows for entry in own):
                 cause = f"there is no Windows wheel of {name}, although `ci.windows` is set"
                 yield Refusal(cause, "compile it on Windows, and run `wheelyard repair --variant`")
+            archs = job.sdk.architectures if job.sdk else ()
+            for entry in (e for e in own if not {*archs} <= {*e.expectations.gpu_archs}):
+                built, wanted = " ".join(entry.expectations.gpu_archs), " ".join(archs)
+                cause = f"{entry.file} was built for the GPUs {built}, and not for {wanted}"
+                yield Refusal(cause, "build it again without --gpu-archs, or set `gpu-archs`")
             sdists = (one.file for one in self.files if not one.file.is_wheel)
             if job.settings.sdist and not any(file.variant == job.variant for file in sdists):
                 yield Refusal(f"there is no sdist of {job.variant}", fix)

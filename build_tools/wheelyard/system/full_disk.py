@@ -25,14 +25,14 @@ def explained(place: Path | str) -> Iterator[None]:
     try:
         yield
     except (OSError, WheelyardError) as error:
-        if isinstance(error, FullDiskError) or not (sign := _sign(error)):
+        if isinstance(error, FullDiskError) or not (sign := sign_in(error)):
             raise
         log = error.log if isinstance(error, WheelyardError) else None
         message = f"the disk is full: cannot write into {place}"
         raise FullDiskError(message, detail=sign, fix=_FIX, log=log) from error
 
 
-def _sign(error: BaseException | None) -> str | None:
+def sign_in(error: BaseException | None) -> str | None:
     """The line that says so, in an error or in what caused it."""
     if error is None:
         return None
@@ -40,4 +40,4 @@ def _sign(error: BaseException | None) -> str | None:
         return str(error)
     lines = error.output.splitlines() if isinstance(error, CommandError) else []
     signs = (line.strip() for line in lines if any(os.strerror(code) in line for code in _CODES))
-    return next(signs, None) or _sign(error.__cause__ or error.__context__)
+    return next(signs, None) or sign_in(error.__cause__ or error.__context__)

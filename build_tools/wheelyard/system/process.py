@@ -220,7 +220,7 @@ class JobLog:
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with self.file.open("a", encoding="utf-8", errors="replace") as log:
             log.write(redact(line) + "\n")
-        self.activity(line)
+        self.emit(Activity(self.name, redact(line), is_logged=True))
 
     def milestone(self, text: str) -> None:
         self.emit(Milestone(self.name, redact(text)))

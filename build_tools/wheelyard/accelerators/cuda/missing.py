@@ -26,6 +26,15 @@ def libraries_among(words: Iterable[str]) -> list[str]:
     return sorted(_linked_as(words) - {_ALWAYS_THERE})
 
 
+def libraries_with_headers(headers: Iterable[str]) -> list[str]:
+    return sorted(_included_as(headers) - {_ALWAYS_THERE})
+
+
+def is_in_toolkit(library: str) -> bool:
+    """False for those that NVIDIA releases apart, and that many developers' machines lack."""
+    return facts().libraries[library].wheel_name is None
+
+
 def fix_for(lack: MissingFiles, sdk: CudaSdk | None) -> str | None:
     parts = _linked_as(lack.libraries) | _included_as(lack.headers)
     libraries = sorted(parts - {_ALWAYS_THERE})

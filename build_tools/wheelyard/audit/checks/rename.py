@@ -1,19 +1,13 @@
 """What still points at a variant's old name."""
 
-import ast
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit.check import Problem, check, error_if
-from wheelyard.audit.sources import Source, last_name
+from wheelyard.audit.lookups import FIX, METADATA_MODULES, stale_lookup
 from wheelyard.audit.wheel import AnyWheel
 from wheelyard.plan.naming import split_variant
-
-_METADATA_MODULES = r"importlib[._]metadata|from importlib import .*metadata|pkg_resources"
-_LOOKUPS = frozenset(
-    ["version", "metadata", "distribution", "from_name", "get_distribution", "require"]
-)
 
 
 @check("sibling-requirement")
@@ -44,68 +38,12 @@ def version_lookup(wheel: AnyWheel) -> Iterator[Problem]:
     new = wheel.name.distribution
     if not wheel.is_renamed or wheel.project in {canonicalize_name(r.name) for r in wheel.required}:
         return
-    for source in wheel.sources.matching(_METADATA_MODULES):
-        calls = [] if _has_string(source, new) else _lookups(source)
-        if stale := [call for call, name in calls if canonicalize_name(name) == wheel.project]:
-            fatal = [node for node in source.run_at_import() if node in stale]
-            line = next(call.lineno for call in stale if call in fatal or not fatal)
+    for source in wheel.sources.matching(METADATA_MODULES):
+        if lookup := stale_lookup(source, wheel.project, new):
             yield Problem(
                 source.path,
-                f"looks up the distribution {wheel.expected.project} on line {line}, "
+                f"looks up the distribution {wheel.expected.project} on line {lookup.line}, "
                 f"but it is installed as {new}",
-                "write the version into the package when it is built, or find the distribution "
-                "with importlib.metadata.packages_distributions()",
-                error_if(bool(fatal)),
+                FIX,
+                error_if(lookup.is_fatal),
             )
-
-
-def _has_string(source: Source, name: str) -> bool:
-    """Code that knows the new name tries it too, perhaps from a list of all the variants."""
-    values = (node.value for node in ast.walk(source.tree) if isinstance(node, ast.Constant))
-    return any(isinstance(value, str) and canonicalize_name(value) == name for value in values)
-
-
-def _lookups(source: Source) -> Iterator[tuple[ast.Call, str]]:
-    """Each call that looks a distribution up by a name that can be read from the file."""
-    *folders, file = source.path.removesuffix(".py").split("/")
-    strings = {
-        "__package__": ".".join(folders),
-        "__name__": ".".join(folders if file == "__init__" else [*folders, file]),
-    }
-    functions = set(_LOOKUPS)
-    nodes = list(ast.walk(source.tree))
-    for node in nodes:
-        match node:
-            case ast.alias(name=name, asname=str(alias)) if name in _LOOKUPS:
-                functions.add(alias)
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=value)
-            ) if text := _text_of(value, strings):
-                strings[name] = text
-    for call in nodes:
-        if isinstance(call, ast.Call) and last_name(call.func) in functions:
-            arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-            if len(arguments) == 1 and (text := _text_of(arguments[0], strings)):
-                yield call, text
-
-
-def _text_of(node: ast.expr | None, strings: dict[str, str]) -> str | None:
-    """The value of the usual spellings, such as `__package__ or __name__.split(".")[0]`."""
-    match node:
-        case ast.Constant(value=str(text)):
-            return text
-        case ast.Name(id=name):
-            return strings.get(name)
-        case ast.BoolOp(op=ast.Or(), values=[first, *_, last]):
-            text_of_first = _text_of(first, strings)
-            return _text_of(last, strings) if text_of_first == "" else text_of_first
-        case ast.Subscript(
-            value=ast.Call(
-                func=ast.Attribute(value=whole, attr="split" | "partition"),
-                args=[ast.Constant(value="."), *_],
-            ),
-            slice=ast.Constant(value=0),
-        ):
-            return (_text_of(whole, strings) or "").partition(".")[0] or None
-    return None

@@ -15,7 +15,7 @@ from wheelyard.init.project_files import package_in, requirements_of_extras
 from wheelyard.init.proposal import TomlTable
 
 _EXCLUDE = re.compile(r"""--exclude[ =]+['"]?([^\s'"]+)['"]?""")
-_USUAL_REPAIR = re.compile(r"""auditwheel|repair|-w|--wheel-dir|--strip|['"]?\{\w+\}['"]?|\\""")
+_USUAL_REPAIR = re.compile(r"""auditwheel|repair|-v+|-w|--wheel-dir|--strip|['"]?\{\w+\}['"]?|\\""")
 _OTHER_PLATFORM = "is for a platform that wheelyard does not build for"
 _REASONS = {
     "audit-.*": "every wheel gets wheelyard's own audit: see `audit.waive`",

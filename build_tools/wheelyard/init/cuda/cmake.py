@@ -1,15 +1,19 @@
 """CUDA in a CMake project. An option is the switch if changing it changes what is reached."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cache
+from pathlib import Path
+
+from packaging.version import Version
 
 from wheelyard.accelerators.cuda.missing import libraries_among
 from wheelyard.init.cmake import Reached, Walk
-from wheelyard.init.cmake.conditions import truth_of
+from wheelyard.init.cmake.conditions import UNKNOWN, truth_of
 from wheelyard.init.cmake.syntax import parse
-from wheelyard.init.cuda.usage import GPU_WORD, NOT_SHIPPED, CudaUsage
+from wheelyard.init.cuda.usage import ARCHITECTURES, GPU_WORD, NOT_SHIPPED, CudaUsage
 from wheelyard.init.project_files import ProjectFiles
 from wheelyard.init.proposal import TomlTable, merge
 
@@ -18,6 +22,9 @@ Defines = dict[str, str]
 # `if(USE_CUDA)` needs no `option()`. CMake's own variables, such as CUDA_FOUND, are not named so.
 _UNDECLARED = re.compile(r"(\w+_)?(USE|WITH|ENABLE|BUILD|FORCE|DISABLE|NO)_(CUDA|GPU)").fullmatch
 _LINKED = re.compile(r"CUDA::(\w+)|\$\{CUDA_(\w+)_LIBRAR(?:Y|IES)\}")
+_SHAPES = re.compile(
+    r"target_\w+|\w*add_(library|module|executable|dependencies|custom_target)"
+).fullmatch
 _OPPOSITE = {"ON": "OFF", "OFF": "ON"}
 _MOST_TRIALS = 60
 
@@ -36,23 +43,44 @@ def find(files: ProjectFiles) -> CudaUsage | None:
     trials = list(_trials(plain))[:_MOST_TRIALS]
     on, off = _switch(_need(plain), trials, walk)
     with_cuda = walk(on)
-    if not _need(with_cuda):
+    if not _need(with_cuda) or (on and _is_for_other_targets(files, plain, with_cuda)):
         return None
     first = max(with_cuda.reached, key=_need_of).command
     libraries = libraries_among(name for reached in with_cuda.reached for name in _linked(reached))
+    # A pyproject.toml that turns CUDA on describes a distribution of the CUDA code.
+    is_fixed = bool(_need(plain)) and bool(off.keys() & _given(files, only_fixed=True).keys())
+    is_optional = bool(off or _need(plain) < _Need.ALWAYS) and not is_fixed
+    is_optional = is_optional and not (off and _refuses(walk(off)) and not _refuses(with_cuda))
+    defines = ({} if is_fixed else on) | _shared_linking(with_cuda, libraries) | _archs(with_cuda)
     usage = CudaUsage(
         files.place(first.file, first.line),
         libraries,
-        cpu=_settings(files, off) if off or _need(plain) < _Need.ALWAYS else None,
-        cuda=_settings(files, on | _shared_linking(with_cuda, libraries)),
+        cpu=_settings(files, off) if is_optional else None,
+        cuda=_settings(files, defines),
         switch=next(iter(on or off), None),
+        oldest=max(_least_versions(with_cuda), key=Version, default=None),
+        sources=_source_directory(files),
     )
     merge(usage.cuda, _roots(with_cuda))
-    if usage.switch and not _is_scikit_build_core(files) and "skbuild" not in files.script.imports:
-        usage.warnings.append(
-            f"{usage.switch} is set in CMAKE_ARGS: see that the build passes it on"
-        )
     return usage
+
+
+def python_packages(files: ProjectFiles) -> list[str]:
+    """Those whose CMake files the project requires."""
+    reached = _walker(files)({}).reached if _runs_cmake(files) else []
+    required = {name for command in reached for name in _required_package(command)}
+    required |= {"NumPy" for one in reached if _required_package(one) and "NumPy" in one.words}
+    return sorted(name.lower() for name in required & {"Torch", "pybind11", "nanobind", "NumPy"})
+
+
+def may_enable(files: ProjectFiles, language: str) -> bool:
+    """False only where scikit-build-core's defaults surely leave the language off."""
+    carried = str(files.table("tool", "cibuildwheel")).lower()
+    if not _is_scikit_build_core(files) or language.lower() in carried:
+        return True
+    reached = _walker(files)({}).reached
+    enabling = (one for one in reached if one.command.name in ("project", "enable_language"))
+    return any(language in one.words or UNKNOWN in "".join(one.words[1:]) for one in enabling)
 
 
 def _is_scikit_build_core(files: ProjectFiles) -> bool:
@@ -66,15 +94,62 @@ def _runs_cmake(files: ProjectFiles) -> bool:
     )
 
 
-def _walker(files: ProjectFiles) -> Callable[[Defines], Walk]:
-    settings = files.table("tool", "scikit-build", "cmake")
-    root = files.folder / str(settings.get("source-dir", ""))
-    given = dict(re.findall(r"-D(\w+)(?::\w+)?=([^'\"]*)", str(settings.get("args", ""))))
+def _source_directory(files: ProjectFiles) -> Path:
+    written = files.table("tool", "scikit-build", "cmake").get("source-dir", "")
+    return Path(os.path.normpath(files.folder / str(written)))
+
+
+def _given(files: ProjectFiles, *, only_fixed: bool = False) -> Defines:
+    """The definitions in pyproject.toml. `only_fixed` leaves out those that a variable sets."""
+    arguments = str(files.table("tool", "scikit-build", "cmake").get("args", ""))
+    given = dict(re.findall(r"-D(\w+)(?::\w+)?=([^'\"]*)", arguments))
     for name, value in files.table("tool", "scikit-build", "cmake", "define").items():
-        if not isinstance(value, dict) or "default" in value:
+        if not isinstance(value, dict) or ("default" in value and not only_fixed):
             given[name] = str(value["default"] if isinstance(value, dict) else value)
-    cached = cache(parse)
+    return given
+
+
+def _walker(files: ProjectFiles) -> Callable[[Defines], Walk]:
+    root, given, cached = _source_directory(files), _given(files), cache(parse)
     return lambda defines: Walk(root, given | defines, cached, _UNDECLARED, NOT_SHIPPED.fullmatch)
+
+
+def _is_for_other_targets(files: ProjectFiles, plain: Walk, with_cuda: Walk) -> bool:
+    """Whether the wheel is made of some targets only, and the switch changes none of them."""
+    tables = (files.table("tool", "scikit-build", name) for name in ("build", "cmake"))
+    targets = {str(name) for table in tables for name in table.get("targets", ())}
+    own, other = (_recipe(walk, targets) for walk in (plain, with_cuda))
+    is_known = targets <= {words[1] for words in own if words[1:]}
+    return bool(targets) and is_known and own == other and not _need(plain)
+
+
+def _recipe(walk: Walk, targets: set[str]) -> set[tuple[str, ...]]:
+    """The commands that shape these targets, and what they depend on."""
+    commands = {(one.command.name, *one.words) for one in walk.reached if one.words}
+    recipe = {words for words in commands if re.fullmatch(r"add_\w*definitions", words[0])}
+    names = set(targets)
+    while new := {words for words in commands - recipe if words[1] in names and _SHAPES(words[0])}:
+        recipe |= new
+        names |= {name for words in new for name in re.findall(r"[\w.+-]+", " ".join(words[2:]))}
+    return recipe
+
+
+def _refuses(walk: Walk) -> bool:
+    errors = (one for one in walk.reached if one.words[:1] == ["FATAL_ERROR"])
+    return any(one.is_certain for one in errors)
+
+
+def _archs(walk: Walk) -> Defines:
+    own = (name for name, value in walk.options.items() if "." not in value)
+    return {name: "{gpu-archs}" for name in own if ARCHITECTURES.fullmatch(name)}
+
+
+def _least_versions(walk: Walk) -> Iterator[str]:
+    for one in walk.reached:
+        match [one.command.name, *one.words]:
+            case ["find_package", "CUDAToolkit" | "CUDA", version, *_]:
+                if found := re.match(r"(\d+)(\.\d+)?", version):
+                    yield found[1] + (found[2] or ".0")
 
 
 def _trials(walk: Walk) -> Iterator[Defines]:

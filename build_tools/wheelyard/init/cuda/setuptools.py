@@ -3,17 +3,23 @@
 import re
 
 from wheelyard.accelerators.cuda.missing import libraries_among
-from wheelyard.init.cuda.usage import CudaUsage
+from wheelyard.init.cuda.usage import ARCHITECTURES, CudaUsage
 from wheelyard.init.project_files import ProjectFiles
 from wheelyard.init.proposal import TomlTable
 
 _OFF = re.compile(
     r"(^|_)((NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)(_BUILD|_EXT)?|(FORCE|ONLY)_CPU|CPU_ONLY)$"
 )
-_ON = re.compile(r"(^|_)((FORCE|USE|WITH|ENABLE|BUILD)_(CUDA|GPU)(_EXT|_OPS)?|CUDA_EXT)$")
+_ON = re.compile(
+    r"(^|_)((FORCE|USE|WITH|ENABLE|BUILD)_(CUDA|GPU)(_EXT|_OPS|_EXTENSIONS?|_KERNELS)?|CUDA_EXT"
+    r"|BUILD_(?!ONLY_)\w+_CUDA)$"
+)
 # Without it, such a script downloads a wheel that someone else built.
 _COMPILE = re.compile(r"(^|_)FORCE_BUILD$")
 _SOURCE = re.compile(r"\S*\.cu|(\S*/)?nvcc")
+_OTHER_GPU = re.compile(r"(?i)(?<![a-z])(mps|metal|xpu|sycl|npu|mlu|musa)(?![a-z])")
+# A function such as `has_nvcc()`.
+_ASKS_FOR_CUDA = re.compile(r"(?i)(cuda|nvcc)\w*\(|which\('nvcc")
 _FALSEHOODS = {"1": "0", "true": "false", "on": "off", "yes": "no"}
 
 
@@ -28,24 +34,27 @@ def find(files: ProjectFiles) -> CudaUsage | None:
     always = {name: value for name, value in variables.items() if _COMPILE.search(name)}
     if "CUDAExtension" in script.names:
         # With no other kind of extension, a build without CUDA compiles nothing.
-        is_optional = bool({"CppExtension", "Extension", "Pybind11Extension"} & script.names.keys())
-        is_optional &= bool(on or off or {"CUDA_HOME", "is_available"} & script.names.keys())
+        uses = script.surroundings(("CppExtension", "Extension", "Pybind11Extension"))
+        is_optional = not all(map(_OTHER_GPU.search, uses))
+        conditions = script.surroundings(["CUDAExtension"])
+        is_optional &= bool(
+            on or off or {"CUDA_HOME", "is_available"} & script.names.keys()
+        ) or all(map(_ASKS_FOR_CUDA.search, conditions))
     else:
         is_optional = bool(on or off)
     denied = {name: _FALSEHOODS[on[name].lower()] for name in on if name in script.yes_by_default}
-    usage = CudaUsage(
+    archs = {
+        name: "{gpu-archs}"
+        for name in variables
+        if ARCHITECTURES.fullmatch(name) and "ARCH" in name
+    }
+    return CudaUsage(
         f"setup.py:{line}",
         libraries_among(script.libraries),
         cpu=_environment(always | off | denied) if is_optional else None,
-        cuda=_environment(always | on),
+        cuda=_environment(always | on | archs),
         switch=", ".join(on or off) or None,
     )
-    if "is_available" in script.names and not on:
-        usage.warnings.append(
-            "setup.py asks whether there is a GPU, and a build has none: if that decides what "
-            "is compiled, let a variable force CUDA, and set it in `environment`"
-        )
-    return usage
 
 
 def _first_sign(files: ProjectFiles) -> int | None:

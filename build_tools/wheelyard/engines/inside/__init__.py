@@ -1,0 +1,1 @@
+"""Files that a build runs, with the Python that it is for."""
