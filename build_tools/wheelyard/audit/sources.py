@@ -17,7 +17,7 @@ from wheelyard.wheel.layout import is_in_tests
 _MAX_SOURCE_BYTES = 2**19
 _MAX_TEXT_BYTES = 2**22
 _UNSHIPPED = re.compile(
-    r"(test|example|sample|demo|bench(mark)?|doc|script|tool|tutorial)(s|ing)?|third_?party|ci"
+    r"(test|example|sample|bench(mark)?|doc|script|tool|tutorial)(s|ing)?|third_?party|ci"
 )
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 

@@ -33,7 +33,7 @@ def _fortran(files: ProjectFiles) -> str | None:
     if any(map(_FORTRAN_PROGRAM.fullmatch, words)):
         return "setup.py"
     sign = _build_file_matching(files, FORTRAN)
-    return sign if sign and cmake.may_enable(files, FORTRAN.title) else None
+    return None if sign == "CMakeLists.txt" and not cmake.may_enable(files, FORTRAN.title) else sign
 
 
 def _rust(files: ProjectFiles) -> str | None:

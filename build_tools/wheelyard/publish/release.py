@@ -199,7 +199,7 @@ class BuiltRelease:
                 cause = f"there is no Windows wheel of {name}, although `ci.windows` is set"
                 yield Refusal(cause, "compile it on Windows, and run `wheelyard repair --variant`")
             archs = job.sdk.architectures if job.sdk else ()
-            for entry in (e for e in own if not {*archs} <= {*e.expectations.gpu_archs}):
+            for entry in (e for e in own if {*archs} - {*(e.expectations.gpu_archs or archs)}):
                 built, wanted = " ".join(entry.expectations.gpu_archs), " ".join(archs)
                 cause = f"{entry.file} was built for the GPUs {built}, and not for {wanted}"
                 yield Refusal(cause, "build it again without --gpu-archs, or set `gpu-archs`")

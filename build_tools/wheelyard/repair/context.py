@@ -99,6 +99,8 @@ class RepairContext:
     """By the file that had it before the repair."""
     opened: dict[str, set[Path]] = field(default_factory=dict)
     """Each vendor's library that is opened by name, and the binaries that may do so."""
+    copies: dict[Path, Path] = field(default_factory=dict)
+    """Each copy of a library that was removed, and the one that is kept."""
     opened_by_python: list[str] = field(default_factory=list)
 
     @classmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wheelyard.errors import InputError
 from wheelyard.platforms.windows import WINDOWS
-from wheelyard.repair import dlls, programs, requirements, search_paths, strip
+from wheelyard.repair import copies, dlls, programs, requirements, search_paths, strip
 from wheelyard.repair.bundle import bundle_cxx_runtime, bundle_libraries
 from wheelyard.repair.context import RepairContext
 from wheelyard.repair.dlopen import find_opened_libraries
@@ -34,6 +34,7 @@ _LINUX = Repairer(
         programs.make_programs_executable,
         programs.note_appended_data,
         bundle_cxx_runtime,
+        copies.remove_copies,
         strip.strip_binaries,
         search_paths.need_by_file_name,
         search_paths.launch_programs,
@@ -49,6 +50,7 @@ _LINUX = Repairer(
         search_paths.set_search_paths,
         programs.restore_appended_data,
         strip.mask_private_paths,
+        copies.write_forwarders,
     ),
     vendor_requirements=requirements.of_linux_wheel,
     loader_steps=(add_preload,),

@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 
 from wheelyard import accelerators
 from wheelyard.binary.elf import ORIGIN, Elf, expand_origin
+from wheelyard.binary.forwarder import is_forwarder
 from wheelyard.patterns import matches
 from wheelyard.platforms.policy import Policy
 from wheelyard.repair.context import LIBPYTHON, RepairContext
@@ -44,7 +45,11 @@ os.execv(distribution({distribution!r}).locate_file({program!r}), sys.argv)
 
 def files_by_name(binaries: dict[Path, Elf]) -> dict[str, str]:
     """The file name for each name that a binary can be needed by."""
-    by_soname = {elf.soname: file.name for file, elf in binaries.items() if elf.soname}
+    by_soname = {
+        elf.soname: file.name
+        for file, elf in binaries.items()
+        if elf.soname and not is_forwarder(elf)
+    }
     return by_soname | {file.name: file.name for file in binaries}
 
 
@@ -56,7 +61,7 @@ def need_by_file_name(context: RepairContext) -> None:
     for file, elf in binaries.items():
         policy = Policy.covering(None, elf.machine)
         options: list[str] = []
-        for needed in elf.needed:
+        for needed in () if is_forwarder(elf) else elf.needed:
             name = files.get(needed.rpartition("/")[2], needed)
             is_the_users = matches(needed, left_out) or (policy and policy.allows_library(needed))
             if name != needed and not is_the_users:

@@ -151,3 +151,31 @@ def test_a_containers_own_directory_is_not_taken_for_one_above_the_project(tmp_p
     (tmp_path / "a/b/demo").mkdir(parents=True)
     error = diagnose("Copying into /project\na.c:1:1: error: mistake", source, None)
     assert "source-root" not in error.fix
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "<command-line>: fatal error: config.h: No such file or directory",
+        "x86_64-conda-linux-gnu-g++: error: unrecognized command-line option '-fnew'",
+        "  cc1plus: fatal error: a.cc: No such file or directory",
+        "a.cc:3:1: internal compiler error: Segmentation fault",
+        "/tmp/cc1.s:12: Error: no such instruction: `vpdpbusd'",
+        "Command-line error #5: cannot open source file",
+        "demo/fast.pyx:3:8: undeclared name not builtin: nope",
+        "ninja: error: 'k.cu', needed by 'k.o', missing and no known rule to make it",
+        "/t/bin/ld: k.o: relocation R_X86_64_32 against `.bss' can not be used",
+    ],
+)
+def test_the_first_error_is_shown_wherever_it_stands(error):
+    output = "\n".join(["[1/99] g++ -Werror -c a.cc", error, *["[2/99] g++ -c b.cc"] * 200])
+    assert diagnose(output, StagedSource(*[Path("/p")] * 3), None).detail == error
+
+
+def test_a_missing_module_a_download_and_an_empty_submodule_are_named(tmp_path):
+    assert "`build-requires`" in fix_of("Traceback\nModuleNotFoundError: No module named 'foo'")
+    assert "downloads" in fix_of("CMake Error at a:1 (message):\n  Each download failed!")
+    write(tmp_path, {".gitmodules": '[submodule "glm"]\r\n\tpath = third party/glm\r\n'})
+    (tmp_path / "third party/glm").mkdir(parents=True)
+    fix = diagnose(no_header("glm/glm.hpp"), StagedSource(*[tmp_path] * 3), None).fix
+    assert "third party/glm is empty: run `git submodule update" in fix

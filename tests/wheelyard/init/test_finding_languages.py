@@ -12,6 +12,7 @@ MATURIN = pyproject("maturin", "maturin")
     ("files", "packages"),
     [
         ({"CMakeLists.txt": "project(demo\n  LANGUAGES C Fortran)"}, ["gfortran"]),
+        ({"CMakeLists.txt": 'option(F "" OFF)\nif(F)\nenable_language(Fortran)\nendif()'}, None),
         ({"src/CMakeLists.txt": "enable_language(Fortran)"}, ["gfortran"]),
         ({"CMakeLists.txt": 'project(fortran C DESCRIPTION "No Fortran") # Fortran'}, None),
         (

@@ -67,13 +67,16 @@ def test_a_run_that_is_killed_half_way_is_finished_by_the_next(release, server):
 
 
 def test_everything_that_is_wrong_is_named_at_once(tmp_path, server):
-    variants = "variants = { cpu = {}, fast.python = ['3.11', '3.12'], absent.sdist = true }"
+    variants = "[tool.wheelyard.variants]\ncpu = {}\nfast.python = ['3.11', '3.12']\n"
+    variants += "absent.sdist = true\nnarrow = { cuda = '12.9', gpu-archs = ['80', '90'] }"
     release = Released.of(tmp_path / "p", f"publish.url = '{server.url}'", variants=variants)
     record_tests(release.dist, failed=["cpu"])
     indexes.built(release.dist, "dropped", "demo-dropped")
+    indexes.built(release.dist, "narrow", "demo-narrow", gpu_archs=("80",))
     indexes.wheel(release.dist, tag="cp311-none-any")
     said = release.publish(code=2, GITHUB_REF="refs/tags/v1.1")
     for cause in (
+        "was built for the GPUs 80, and not for 80 90",
         "there is no wheel of fast-cp312",
         "there is no wheel of absent",
         "there is no sdist of absent",

@@ -33,7 +33,16 @@ def wheel(folder, name="demo", version="1.0", *, says="", tag="py3-none-any", fi
 
 
 def built(
-    folder, variant, name="demo", version="1.0", *, under="", devices=None, cuda=None, **more
+    folder,
+    variant,
+    name="demo",
+    version="1.0",
+    *,
+    under="",
+    devices=None,
+    cuda=None,
+    gpu_archs=(),
+    **more,
 ):
     """A wheel with its manifest, as a build leaves it."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -45,7 +54,9 @@ def built(
             python="3.11",
             manylinux="2014",
             machine="x86_64",
-            expectations=AuditSpec("demo", variant, releases={"cuda": cuda} if cuda else {}),
+            expectations=AuditSpec(
+                "demo", variant, releases={"cuda": cuda} if cuda else {}, gpu_archs=gpu_archs
+            ),
             audit=Report(made.name, devices=devices),
             test=Settings().test,
             sizes=Sizes(0, 0, (), (), ()),

@@ -6,10 +6,11 @@ from collections.abc import Hashable, Iterator
 from fnmatch import fnmatchcase
 
 from wheelyard import units
-from wheelyard.audit.binary import Binary, library_stem
+from wheelyard.audit.binary import Binary, ElfBinary, library_stem
 from wheelyard.audit.check import Problem, check
 from wheelyard.audit.contents import STRONG_HASHES, Member
 from wheelyard.audit.wheel import AnyWheel
+from wheelyard.binary.forwarder import is_forwarder
 from wheelyard.wheel.addon import as_built
 from wheelyard.wheel.metadata import SBOM, UNRECORDED, Recorded, own_libraries
 from wheelyard.wheel.writer import record_hash
@@ -56,7 +57,9 @@ def duplicate_library(wheel: AnyWheel) -> Iterator[Problem]:
     """A wheel has no symbolic links, so libx.so and libx.so.1 become copies of libx.so.1.2."""
     groups: dict[Hashable, list[Binary]] = defaultdict(list)
     for binary in wheel.binaries:
-        if not binary.is_program:
+        if not binary.is_program and not (
+            isinstance(binary, ElfBinary) and is_forwarder(binary.elf)
+        ):
             groups[wheel.contents.members[binary.path].digest].append(binary)
             if binary.soname:
                 # Patching each copy can leave them with different bytes.
@@ -72,7 +75,7 @@ def duplicate_library(wheel: AnyWheel) -> Iterator[Problem]:
                 kept.path,
                 f"is stored again as {', '.join(copy.path for copy in others)}, "
                 f"which wastes {units.size(wasted)}",
-                "install only the file that the others name as their dependency, and no link to it",
+                "run `wheelyard repair`, or install only the file that the others need",
                 "warning",
             )
 

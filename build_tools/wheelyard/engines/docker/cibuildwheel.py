@@ -77,6 +77,11 @@ def _options(
         # It sets this one itself, over the container's.
         "environment": {"PIP_CERT": variables["PIP_CERT"]} if "PIP_CERT" in variables else {},
         "build-frontend": "build",
+        # That frontend empties PYTHONPATH, so these modules join the container's own Python.
+        "before-build": [
+            f"cp {folder}/*.py {payload.env.toolchain.python}/lib/python3*/"
+            for folder in payload.env.sdk.python_folders
+        ],
         "config-settings": {
             key: _literal(value) if isinstance(value, str) else list(map(_literal, value))
             for key, value in payload.env.config_settings.items()

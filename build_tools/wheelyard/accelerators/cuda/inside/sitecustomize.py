@@ -53,7 +53,8 @@ class _AfterTorch:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "torch":
             return None
-        found = (other.find_spec(name, path) for other in sys.meta_path if other is not self)
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        found = (other.find_spec(name, path) for other in later if hasattr(other, "find_spec"))
         spec = next(filter(None, found), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
@@ -71,8 +72,9 @@ def _run_the_hidden_one() -> None:
     """The project, or the Python, may have a sitecustomize of its own."""
     from importlib.machinery import PathFinder
 
-    others = [entry for entry in sys.path if not __file__.startswith(os.path.join(entry, "site"))]  # noqa: PTH118
-    if (spec := PathFinder.find_spec(__name__, others)) and spec.loader:
+    own = __file__.rpartition("/")[0]
+    later = sys.path[sys.path.index(own) + 1 :] if own in sys.path else []
+    if (spec := PathFinder.find_spec(__name__, later)) and spec.loader:
         from importlib.util import module_from_spec
 
         spec.loader.exec_module(module_from_spec(spec))
