@@ -206,7 +206,7 @@ def check_cuda_facts(session: nox.Session) -> None:
 
 @nox.session
 def test_projects(session: nox.Session) -> None:
-    """Build and test the outside projects of examples/configs. `-- -k NAME` takes one."""
+    """Build and test outside projects from their sdists. `-- -k NAME` takes one."""
     install(session, "test")
     session.run("pytest", "tests/outside/test_projects.py", "-rP", *session.posargs)
 

@@ -195,7 +195,7 @@ class BuildRequirements:
     ) -> Path:
         uv, indexes, python = self.uv, self.indexes, env.toolchain.python
 
-        def make(venv: Path, option: str) -> None:
+        def make(venv: Path, *options: str) -> None:
             uv.run(
                 "venv", "--no-project", "--allow-existing", "--python", python / "bin/python", venv
             )
@@ -204,41 +204,48 @@ class BuildRequirements:
                 for pin in pins
                 if pin.name in indexes.places
             }
-            options = ("--no-deps", "--require-hashes", option)
+            options = ("--no-deps", "--require-hashes", *options)
             if pins:
                 wanted = [own.get(pin.name, pin) for pin in pins]
                 uv.install_into(venv, wanted, *options, env=dict(variables))
 
-        def fill(venv: Path) -> None:
-            make_undamaged(venv)
-            env.toolchain.wrap_programs(venv)
-
-        def make_undamaged(venv: Path) -> None:
+        def from_wheels(venv: Path) -> None:
             try:
                 make(venv, "--only-binary=:all:")
                 damaged = _damaged_packages(venv)
-                if not damaged:
-                    return
             except BuildError as error:
-                damaged = (
-                    []
-                    if "no usable wheels" in " ".join(error.detail.split())
-                    else [pin.name for pin in pins]
-                )
-            # uv links files from its cache unchecked, and keeps what another project compiled.
-            remove_tree(venv)
-            make(venv, "--no-cache")
+                if _lacks_wheels(error):
+                    remove_tree(venv)
+                    venv.mkdir()
+                    return
+                damaged = [pin.name for pin in pins]
             if damaged:
+                # uv links files from its cache unchecked.
+                remove_tree(venv)
+                make(venv, "--only-binary=:all:", "--no-cache")
                 uv.forget(damaged)
+            env.toolchain.wrap_programs(venv)
 
-        # A package that is not pure may be compiled here, and then depends on how that is done.
+        def compiled(venv: Path) -> None:
+            # uv keeps what another project compiled.
+            make(venv, "--no-cache")
+            env.toolchain.wrap_programs(venv)
+
+        # Wheels alone give the same venv with any toolchain, and PyTorch's takes gigabytes. The
+        # entry stays empty if a package has no wheel.
+        venv = uv.cache.entry("venvs", digest(python.name, pins), from_wheels)
+        if (venv / "bin").exists():
+            return venv
         how = (
             env.toolchain.prefix.name + (env.toolchain.compilers or Path()).name,
             self.job.settings.environment,
             self.job.settings.cxx_runtime,
         )
-        key = digest(python.name, pins, how if any(pin.native for pin in pins) else None)
-        return uv.cache.entry("venvs", key, fill)
+        return uv.cache.entry("venvs", digest(python.name, pins, how), compiled)
+
+
+def _lacks_wheels(error: BuildError) -> bool:
+    return "no usable wheels" in " ".join(error.detail.split())
 
 
 def _damaged_packages(venv: Path) -> list[str]:
