@@ -27,6 +27,8 @@ NOT_RUN = {
     },
     "docs/how-to/aarch64.md": {"": "tests/toolchains runs it"},
     "docs/how-to/cluster.md": {"": "needs a cluster, which tests/toolchains starts"},
+    "docs/how-to/cuda-projects.md": {"": "tests/outside runs it on real projects"},
+    "docs/how-to/debug-a-build.md": {"": "needs a failed build, as in test_debugging.py"},
     "docs/how-to/host-an-index.md": {"https://example.com": "needs a web host"},
     "docs/how-to/test.md": {"--export": "tests/installing exports and runs kits"},
     "docs/how-to/windows.md": {"": "tests/windows runs it, under wine"},
