@@ -1,5 +1,6 @@
 """`gpu-archs` as placeholders, and the refusal of a vendor's keys where nothing reads them."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 
@@ -44,6 +45,16 @@ def with_architectures(settings: Settings, sdk: Sdk | None) -> Settings:
             for name, setting in settings.config_settings.items()
         },
     )
+
+
+def with_gpu_archs(variant: Variant, archs: tuple[str, ...]) -> Variant:
+    """The variant with those of `archs` that are its vendor's. With none, it is the same."""
+    settings = variant.settings
+    is_amd = is_read_by_rocm("gpu-archs", settings) and not settings.cuda
+    own = tuple(arch for arch in archs if arch.startswith("gfx") == is_amd)
+    if not own or not (settings.cuda or is_amd):
+        return variant
+    return dataclasses.replace(variant, settings=replace(settings, gpu_archs=own))
 
 
 def is_read_by_rocm(key: str, settings: Settings) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -21,7 +22,7 @@ _MOST_KEPT = 8
 """Of all projects together: a build directory can take gigabytes."""
 
 
-class Failure(msgspec.Struct, frozen=True, kw_only=True):
+class KeptFailure(msgspec.Struct, frozen=True, kw_only=True):
     """It holds no variable of the build's, since those may hold credentials."""
 
     directory: str
@@ -29,9 +30,9 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
     variant: str
     python: str
     machine: str | None
-    cuda: str | None
+    releases: dict[str, str]
     gpu_archs: tuple[str, ...]
-    """These three are what the command line had asked for."""
+    """Those of --gpu-archs."""
     source_directories: tuple[str, str, str]
     source_wrapper: tuple[str, ...]
     source_headers: str
@@ -46,26 +47,29 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
             self.variant in (selection.variants or [self.variant])
             and self.python in map(str, selection.pythons or [self.python])
             and selection.machine in (None, self.machine)
-            and selection.cuda in (None, self.cuda)
+            and selection.releases.items() <= self.releases.items()
         )
 
     def narrow(self, selection: Selection) -> Selection:
         """To the job that failed."""
+        options: dict[str, Any] = {
+            key: release for key, release in self.releases.items() if hasattr(selection, key)
+        }
         return replace(
             selection,
             variants=(self.variant,),
             pythons=(Python.parse(self.python),),
             machine=self.machine,
-            cuda=self.cuda,
             gpu_archs=selection.gpu_archs or self.gpu_archs,
+            **options,
         )
 
 
-def failures_of(project: Project, cache: Cache) -> Iterator[Failure]:
+def failures_of(project: Project, cache: Cache) -> Iterator[KeptFailure]:
     """The latest comes first."""
     for directory in cache.kept_scratch():
         with suppress(OSError, msgspec.DecodeError):
-            failure = msgspec.json.decode((directory / KEPT).read_bytes(), type=Failure)
+            failure = msgspec.json.decode((directory / KEPT).read_bytes(), type=KeptFailure)
             if (failure.project, failure.directory) == (str(project.source.path), str(directory)):
                 yield failure
 
@@ -87,22 +91,22 @@ def kept_on_failure(ctx: JobContext, source: StagedSource) -> Iterator[None]:
     _drop_earlier(ctx, new)
 
 
-def _drop_earlier(ctx: JobContext, new: Failure) -> None:
+def _drop_earlier(ctx: JobContext, new: KeptFailure) -> None:
     for old in failures_of(ctx.project, ctx.cache):
         if (old.variant, old.python, old.machine) == (new.variant, new.python, new.machine):
             ctx.cache.drop_scratch(Path(old.directory))
 
 
-def _describe(ctx: JobContext, source: StagedSource) -> Failure:
+def _describe(ctx: JobContext, source: StagedSource) -> KeptFailure:
     job, config = ctx.job, ctx.project.config
     written = next((v.settings for v in config.variants if v.name == job.variant), config.common)
-    return Failure(
+    return KeptFailure(
         directory=str(ctx.scratch),
         project=str(ctx.project.source.path),
         variant=job.variant,
         python=str(job.python),
         machine=job.target.machine if job.is_cross else None,
-        cuda=job.releases.get("cuda"),
+        releases=job.releases,
         gpu_archs=job.settings.gpu_archs if job.settings.gpu_archs != written.gpu_archs else (),
         source_directories=(str(source.project), str(source.root), str(source.top)),
         source_wrapper=tuple(map(str, source.wrapper)),

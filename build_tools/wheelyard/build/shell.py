@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.build.failures import Failure, failures_of
+from wheelyard.build.failures import KeptFailure, failures_of
 from wheelyard.build.job import stage_source
 from wheelyard.cache import Cache, remove_tree
 from wheelyard.engines.before_build import BeforeBuild
@@ -88,7 +88,7 @@ def _only_job(project: Project, selection: Selection) -> Job:
     return job
 
 
-def _cleared(ctx: JobContext, failure: Failure) -> StagedSource:
+def _cleared(ctx: JobContext, failure: KeptFailure) -> StagedSource:
     for path in (path for path in ctx.root.iterdir() if path.name not in _WORK):
         if path.is_dir():
             remove_tree(path)

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from wheelyard import accelerators
 from wheelyard.accelerators import Sdk, frameworks, installed
-from wheelyard.accelerators.arch_lists import check_vendor_keys, is_read_by_rocm, with_architectures
+from wheelyard.accelerators.arch_lists import check_vendor_keys, with_architectures, with_gpu_archs
 from wheelyard.config import Config, Settings, Variant
 from wheelyard.errors import InputError, SettingError
 from wheelyard.plan.checks import check_distinct, check_languages, check_quarantine, check_sdist
@@ -49,7 +49,7 @@ def plan(config: Config, selection: Selection, context: PlanContext) -> list[Job
     # Variants that are not selected are checked too: a mistake should not wait for their turn.
     selected = select(variants, selection)
     for variant in filter(has_jobs, variants):
-        narrowed = _with_gpu_archs(variant, selection) if variant in selected else variant
+        narrowed = with_gpu_archs(variant, selection.gpu_archs) if variant in selected else variant
         try:
             for spelled, target, sdk in _targets(config, narrowed, selection, context):
                 if variant in selected and selection.machine in (None, target.machine):
@@ -60,7 +60,7 @@ def plan(config: Config, selection: Selection, context: PlanContext) -> list[Job
             raise error.at(
                 "option" if is_option else config.place_of(error.key, variant)
             ) from error
-    if selection.gpu_archs and all(_with_gpu_archs(v, selection) is v for v in selected):
+    if selection.gpu_archs and all(with_gpu_archs(v, selection.gpu_archs) is v for v in selected):
         raise InputError(
             f"--gpu-archs has no effect on {', '.join(variant.name for variant in selected)}",
             fix="select a variant that has `cuda`, or leave out the option",
@@ -96,16 +96,6 @@ def _pythons(variant: Variant, selection: Selection, default: tuple[Python, ...]
 def admits(requires_python: SpecifierSet, python: Python) -> bool:
     """Whether some patch release of `python` meets the requirement."""
     return any(requires_python.contains(f"{python.version}.{patch}") for patch in _PATCH_RELEASES)
-
-
-def _with_gpu_archs(variant: Variant, selection: Selection) -> Variant:
-    """Where a project has both, each vendor's variants take the names that are that vendor's."""
-    settings = variant.settings
-    is_amd = is_read_by_rocm("gpu-archs", settings) and not settings.cuda
-    own = tuple(arch for arch in selection.gpu_archs if arch.startswith("gfx") == is_amd)
-    if not own or not (settings.cuda or is_amd):
-        return variant
-    return dataclasses.replace(variant, settings=replace(settings, gpu_archs=own))
 
 
 def _implicit_variant(config: Config, selection: Selection, context: PlanContext) -> Variant:

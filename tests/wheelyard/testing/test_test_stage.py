@@ -319,3 +319,14 @@ def test_a_pipe_does_not_hide_a_failing_test(tmp_path):
     ship(tmp_path, {}, test={"requires": ["pytest"], "command": "pytest {project}/tests | cat"})
     write(tmp_path, {"tests/test_it.py": "def test_wrong(): assert False"})
     assert "test_wrong" in wheelyard("test", cwd=tmp_path, code=1).err
+
+
+@no_gpu
+def test_an_import_that_needs_a_gpu_is_excused_only_for_a_gpu_variant_without_one(tmp_path, cc):
+    files = {"demo/__init__.py": "raise SystemExit('no CUDA-capable device is detected')"}
+    ship(tmp_path, files, **CUDA)
+    assert "demo was not imported: it asks for a GPU" in wheelyard("test", cwd=tmp_path).text
+    driver = cc.library("libcuda.so.1", DRIVER)
+    wheelyard("test", cwd=tmp_path, env={"LD_LIBRARY_PATH": driver.parent}, code=1)
+    ship(tmp_path, files)
+    wheelyard("test", cwd=tmp_path, code=1)

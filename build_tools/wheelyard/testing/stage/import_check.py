@@ -18,6 +18,11 @@ from wheelyard.testing.stage.venv import INSIDE, TestVenv
 _LOADER = INSIDE / "load_binaries.py"
 _ABSENT = re.compile(r"(\S+): cannot open shared object file|(\S+) => not found")
 _TOO_NEW = re.compile(r"version `[\w.]+' not found \(required by (.+)\)")
+# What CUDA's runtime, its driver's stub and PyTorch say.
+_NEEDS_A_GPU = re.compile(
+    r"driver version is insufficient|no CUDA-capable device|driver is a stub library"
+    r"|cudaError(InsufficientDriver|NoDevice|StubLibrary)|Found no NVIDIA driver|No CUDA GPUs"
+)
 _TRACE_FAULT = re.compile(r"not found|undefined symbol")
 _TRACE_FOUND = re.compile(r"(\S+) => (.+) \(0x[0-9a-f]+\)")
 # Its arguments are an add-on's directory, if there is one, and the modules.
@@ -160,6 +165,10 @@ class ImportCheck:
         """Why a complaint is about this machine or another package, and not about the wheel."""
         if soname := self._absent_and_the_users(complaint):
             return f"this machine lacks {soname}"
+        vendors, supplies = self.test_venv.spec.vendors, self.test_venv.supplies
+        has_no_gpu = vendors and (supplies.emulator or not any(map(supplies.gpus, vendors)))
+        if has_no_gpu and _NEEDS_A_GPU.search(complaint.strip().rpartition("\n")[2]):
+            return "it asks for a GPU at once, and this machine has none"
         if self.old and (too_new := _TOO_NEW.search(complaint)):
             culprit = Path(too_new[1]).resolve()
             if culprit not in self.contents.binaries:
