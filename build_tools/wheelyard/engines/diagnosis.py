@@ -54,6 +54,8 @@ _OUT_OF_MEMORY = re.compile(
     r"|failed with exit (code|status) -9\b"
     r"|virtual memory exhausted|: out of memory"
 )
+_CRASH = re.compile(r"Segmentation fault|internal compiler error|died due to signal 11")
+_NEXT_STEP = re.compile(r"\[\d+/\d+\] |ninja: ")
 _QUOTED_SOURCE = re.compile(r"\s|\d+ \|")
 _CONTEXT = 8
 _LAST_LINES = 40
@@ -71,7 +73,8 @@ def diagnose(output: str, source: StagedSource, sdk: Sdk | None) -> BuildError:
             detail=killed[-500:],
             fix="give this machine more memory or swap, or build for fewer `gpu-archs`",
         )
-    errors = list(_errors(lines)) or ["\n".join(lines[-2 * _CONTEXT :]).strip("\n")]
+    ending = "\n".join(_failed_step(lines) or lines[-2 * _CONTEXT :]).strip("\n")
+    errors = list(_errors(lines)) or [ending]
     fix = (
         _fix_for_source_root(output, source)
         or _fix_for_programs(output)
@@ -151,6 +154,13 @@ def _fix_for_programs(output: str) -> str:
     return ""
 
 
+def _failed_step(lines: list[str]) -> list[str]:
+    """Ninja's first failed step, and what it printed. Its command would hide that."""
+    start = next((at for at, line in enumerate(lines) if line.startswith("FAILED: ")), len(lines))
+    printed = takewhile(lambda line: not _NEXT_STEP.match(line), lines[start + 2 :])
+    return [*lines[start : start + 1], *[*printed][-2 * _CONTEXT :]]
+
+
 def _errors(lines: list[str]) -> Iterator[str]:
     for index, line in enumerate(lines):
         if _ERROR.search(line):
@@ -165,6 +175,8 @@ def _fix(errors: list[str], sdk: Sdk | None) -> str:
     if fix := accelerators.fix_for(_lack(errors[:1]), sdk):
         # What later errors lack is named too: each round may cost minutes of compiling.
         return accelerators.fix_for(_lack(errors), sdk) or fix
+    if _CRASH.search(first):
+        return "a tool has crashed: if it is the compiler, try another release of `cuda` or `gcc`"
     if _MISSING_FILE.search(first) or _MISSING_PROGRAM.search(first):
         return (
             "a build sees none of this machine's headers, libraries or compilers: name the "

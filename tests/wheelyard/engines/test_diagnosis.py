@@ -179,3 +179,9 @@ def test_a_missing_module_a_download_and_an_empty_submodule_are_named(tmp_path):
     (tmp_path / "third party/glm").mkdir(parents=True)
     fix = diagnose(no_header("glm/glm.hpp"), StagedSource(*[tmp_path] * 3), None).fix
     assert "third party/glm is empty: run `git submodule update" in fix
+
+
+def test_a_step_that_fails_with_no_known_message_is_shown_without_its_command():
+    output = "[1/9] a\nFAILED: k.o\nnvcc -c k.cu\nSegmentation fault\n" + "[2/9] b\n" * 99
+    error = diagnose(output, StagedSource(*[Path("/p")] * 3), None)
+    assert error.detail == "FAILED: k.o\nSegmentation fault" and "`cuda`" in error.fix
