@@ -122,9 +122,9 @@ def test_imports_that_are_not_declared(tmp_path):
 
 def test_cmake_that_needs_pytorch_and_code_that_looks_up_its_name(tmp_path):
     files = {
-        "CMakeLists.txt": "project(x CUDA)\nfind_package(Torch CONFIG REQUIRED)",
+        "CMakeLists.txt": "find_package(CUDAToolkit)\nfind_package(Torch CONFIG REQUIRED)",
         "src/demo/__init__.py": "from importlib.metadata import version\nv = version(__name__)",
     }
     table, _ = adopted(tmp_path, files)
     assert (table["build-requires"], table["naming"]) == (["torch"], "addon")
-    assert list(table["variants"]) == ["cuda130"]
+    assert table["variants"] == {"cuda130": {"cuda": "13.0", "libraries": ["nvrtc"]}}

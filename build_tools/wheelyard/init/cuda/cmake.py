@@ -51,6 +51,9 @@ def find(files: ProjectFiles) -> CudaUsage | None:
     is_fixed = bool(_need(plain)) and bool(off.keys() & _given(files, only_fixed=True).keys())
     is_optional = bool(off or _need(plain) < _Need.ALWAYS) and not is_fixed
     is_optional = is_optional and not (off and _refuses(walk(off)) and not _refuses(with_cuda))
+    if any(_required_package(reached) == ["Torch"] for reached in with_cuda.reached):
+        # The CMake files of PyPI's PyTorch fail without a toolkit, and link NVRTC.
+        is_optional, libraries = False, sorted({*libraries, "nvrtc"})
     defines = ({} if is_fixed else on) | _shared_linking(with_cuda, libraries) | _archs(with_cuda)
     usage = CudaUsage(
         files.place(first.file, first.line),
