@@ -1,5 +1,6 @@
 """One job, from the project's source to an audited wheel or an sdist."""
 
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -106,7 +107,9 @@ def _refuse_stale_lookups(ctx: JobContext, source: StagedSource) -> None:
     if not is_renamed or is_waived or job.settings.before_build:
         return
     for lookup in lookups.lookups_in_source(source.project, name, job.naming.mark):
-        if lookup.is_fatal:
+        # Where only setup.py knows the name, it must at least seem to give this one.
+        given = r"(?i)name\s*=\s*\W" + lookup.name.replace("-", "[-_.]") + r"\b"
+        if lookup.is_fatal and (name or re.search(given, ctx.project.build_files)):
             raise BuildError(
                 f"[version-lookup] {lookup.path} looks up the distribution {lookup.name} on line "
                 f"{lookup.line}, but it would be installed as {lookup.name}{job.naming.mark}",

@@ -19,7 +19,7 @@ _ERROR = re.compile(
     r"|^(nvcc|ptxas|nvlink|fatbinary|cicc)\b.*\b(fatal|error) *:"
     r"|: (internal compiler error|sorry, unimplemented):|\.s:\d+: (Fatal e|E)rror: "
     r"|^(Command-line|Catastrophic|Internal) error\b"  # nvcc's front end
-    r"|\.(pyx|pxd|pxi):\d+:\d+: (?!warning)"  # Cython
+    r"|^\S+\.(pyx|pxd|pxi):\d+:\d+: "  # Cython
     r"|^ninja: error:|^make(\[\d+\])?: \*\*\* No rule"
     r"|^wheelyard: error:"
     r"|\bld: (cannot |error: |.*: (relocation|file not recognized))"
@@ -80,7 +80,7 @@ def diagnose(output: str, source: StagedSource, sdk: Sdk | None) -> BuildError:
         or _fix_for_programs(output)
         or _fix_for_submodules(output, errors[0], source)
         or _fix_for_python(lines)
-        or _fix_for_downloads(output)
+        or _fix_for_downloads(f"{errors[0]}\n{ending}")
         or _fix(errors, sdk)
     )
     return BuildError("the build failed", detail=errors[0], fix=fix)
@@ -123,7 +123,9 @@ def _fix_for_submodules(output: str, error: str, source: StagedSource) -> str:
 
 
 def _fix_for_python(lines: list[str]) -> str:
-    if missing := next(filter(None, map(_MISSING_MODULE.search, lines[::-1][:_CONTEXT])), None):
+    missing = next(filter(None, map(_MISSING_MODULE.search, lines[::-1][:_CONTEXT])), None)
+    # `before-build` does not get the build requirements.
+    if missing and any("pyproject_hooks" in line for line in lines):
         return (
             f"the build imports `{missing[1]}`, and sees only the packages that the project "
             "declares: add the one with that module to `build-requires`"

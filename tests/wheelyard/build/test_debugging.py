@@ -72,7 +72,8 @@ def test_without_a_failure_the_shell_gets_a_new_copy_of_one_job(tmp_path):
 
 
 def test_a_lookup_of_the_old_name_fails_before_the_compile(tmp_path):
-    source = scripted(tmp_path, "raise SystemExit('compiled')", "[tool.wheelyard.variants.gpu]")
+    table = "[project]\nname = 'demo'\nversion = '1.0'\n[tool.wheelyard.variants.gpu]"
+    source = scripted(tmp_path, "raise SystemExit('compiled')", table)
     lookup = "import importlib.metadata\nversion = importlib.metadata.version('demo')\n"
     write(source, {"demo/__init__.py": "", "demo/model.py": lookup})
     said = wheelyard("build", cwd=source, code=1).err

@@ -168,12 +168,15 @@ def test_a_containers_own_directory_is_not_taken_for_one_above_the_project(tmp_p
     ],
 )
 def test_the_first_error_is_shown_wherever_it_stands(error):
-    output = "\n".join(["[1/99] g++ -Werror -c a.cc", error, *["[2/99] g++ -c b.cc"] * 200])
+    output = "\n".join(
+        ["g++ -Werror a.cc", "warning: a.pyx:1:2: unused", error, *["[2/99] g++ -c b.cc"] * 200]
+    )
     assert diagnose(output, StagedSource(*[Path("/p")] * 3), None).detail == error
 
 
 def test_a_missing_module_a_download_and_an_empty_submodule_are_named(tmp_path):
-    assert "`build-requires`" in fix_of("Traceback\nModuleNotFoundError: No module named 'foo'")
+    missing = "File pyproject_hooks/_in_process.py\nModuleNotFoundError: No module named 'foo'"
+    assert "`build-requires`" in fix_of(missing)
     assert "downloads" in fix_of("CMake Error at a:1 (message):\n  Each download failed!")
     write(tmp_path, {".gitmodules": '[submodule "glm"]\r\n\tpath = third party/glm\r\n'})
     (tmp_path / "third party/glm").mkdir(parents=True)

@@ -79,7 +79,7 @@ def _options(
         "build-frontend": "build",
         # That frontend empties PYTHONPATH, so these modules join the container's own Python.
         "before-build": [
-            f"cp {folder}/*.py {payload.env.toolchain.python}/lib/python3*/"
+            f"cp {folder}/*.py {payload.env.toolchain.python}/lib/python{job.python}/"
             for folder in payload.env.sdk.python_folders
         ],
         "config-settings": {

@@ -25,5 +25,5 @@ def _leave(directory: Any, failure: type[BaseException] | None, *_: object) -> N
 if __name__ == "__main__":
     TemporaryDirectory.__exit__ = _leave  # type: ignore[method-assign]
     del sys.argv[0]
-    sys.path[0] = str(Path(sys.argv[0]).parent)
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     runpy.run_path(sys.argv[0], run_name="__main__")
