@@ -42,6 +42,10 @@ class KeptFailure(msgspec.Struct, frozen=True, kw_only=True):
         project, root, top = map(Path, self.source_directories)
         return StagedSource(project, root, top, None, self.source_wrapper, self.source_headers)
 
+    @property
+    def time_ns(self) -> int:
+        return Path(self.directory, KEPT).stat().st_mtime_ns
+
     def is_among(self, selection: Selection) -> bool:
         return (
             self.variant in (selection.variants or [self.variant])

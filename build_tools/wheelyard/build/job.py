@@ -23,7 +23,7 @@ from wheelyard.errors import BuildError
 from wheelyard.lock.build_requirements import check_frameworks
 from wheelyard.lock.uv import Uv
 from wheelyard.plan import Job
-from wheelyard.project import drop_byte_order_mark
+from wheelyard.project import Project, drop_byte_order_mark
 from wheelyard.project.checkout import ScannedCheckout, StagedSource
 from wheelyard.project.patches import apply_patches
 from wheelyard.project.sdist import Sdist
@@ -41,7 +41,7 @@ Source = ScannedCheckout | Sdist
 def run_job(ctx: JobContext, source: Source, engine: Engine, before: BeforeBuild) -> BuiltWheel:
     requirements = BuildRequirements(ctx.project, ctx.job, ctx.pins, Uv(ctx.cache, ctx.log))
     check_frameworks(ctx.project, ctx.job, requirements.solution)
-    staged = stage_source(ctx, source)
+    staged = stage_source(ctx.project, ctx.job, source, ctx.root, ctx.log)
     _refuse_stale_lookups(ctx, staged)
     builder = engine.prepare(ctx, staged, requirements)
     with kept_on_failure(ctx, staged) if engine.is_local else nullcontext():
@@ -74,7 +74,8 @@ def _call_backend_for_sdist(ctx: JobContext, source: Source) -> tuple[Path, dict
     if isinstance(source, Sdist) and not ctx.job.settings.patches:
         return source.path, {}
     requirements = BuildRequirements(ctx.project, ctx.job, ctx.pins, Uv(ctx.cache, ctx.log))
-    builder = NativeEngine().prepare(ctx, stage_source(ctx, source), requirements)
+    staged = stage_source(ctx.project, ctx.job, source, ctx.root, ctx.log)
+    builder = NativeEngine().prepare(ctx, staged, requirements)
     return builder.call_backend("sdist"), builder.private_paths
 
 
@@ -88,11 +89,13 @@ def audit_or_reject(file: Path, spec: AuditSpec, cache: Cache, log: JobLog) -> B
     return wheel
 
 
-def stage_source(ctx: JobContext, source: Source) -> StagedSource:
-    with ctx.log.step("copy source"):
-        staged = source.stage(ctx.root)
+def stage_source(
+    project: Project, job: Job, source: Source, root: Path, log: JobLog
+) -> StagedSource:
+    with log.step("copy source"):
+        staged = source.stage(root)
         drop_byte_order_mark(staged.project)
-        apply_patches(ctx.project.patches_of(ctx.job, staged.project), staged, ctx.log)
+        apply_patches(project.patches_of(job, staged.project), staged, log)
     return staged
 
 

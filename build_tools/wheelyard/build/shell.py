@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.build.edits import patch_of
 from wheelyard.build.failures import KeptFailure, failures_of
-from wheelyard.build.job import stage_source
+from wheelyard.build.job import Source, stage_source
 from wheelyard.cache import Cache, remove_tree
 from wheelyard.engines.before_build import BeforeBuild
 from wheelyard.engines.interface import JobContext
@@ -47,7 +48,7 @@ class Shell:
 @contextmanager
 def open_shell(project: Project, selection: Selection, emit: Emit) -> Iterator[Shell]:
     cache = Cache.open()
-    failure = next((one for one in failures_of(project, cache) if one.is_among(selection)), None)
+    failure = _last_failure(project, selection, cache)
     job = _only_job(project, failure.narrow(selection) if failure else selection)
     pins, limits = pins_for(project, [job], emit, fresh=False), Limits.of(Resources.measure())
     with (
@@ -66,10 +67,32 @@ def open_shell(project: Project, selection: Selection, emit: Emit) -> Iterator[S
             pools=pools,
             recompile=False,
         )
-        source = _cleared(ctx, failure) if failure else _new_copy(ctx, temporary)
+        if failure:
+            source = _cleared(ctx, failure)
+        else:
+            scanned = _scanned(project, job, cache, temporary)
+            source = stage_source(project, job, scanned, ctx.root, ctx.log)
         builder = _prepare(ctx, source, None if failure else temporary)
         wrapper, built = list(map(str, source.wrapper)), sorted(_build_directories(ctx.root))
         yield Shell(job, bool(failure), source.project, built, wrapper, builder.backend_variables)
+
+
+def edits_as_patch(project: Project, selection: Selection, emit: Emit) -> bytes:
+    """Against the source with its `patches`, so the new one goes at the end of that list."""
+    cache = Cache.open()
+    if (failure := _last_failure(project, selection, cache)) is None:
+        raise InputError("no failure of this project is kept", fix="run `wheelyard build` first")
+    job = _only_job(project, failure.narrow(selection))
+    with cache.scratch() as scratch:
+        log = JobLog(job.name, cache.new_log(job.name), emit)
+        original = stage_source(
+            project, job, _scanned(project, job, cache, scratch), scratch / "job", log
+        )
+        return patch_of(original, failure.source, failure.time_ns)
+
+
+def _last_failure(project: Project, selection: Selection, cache: Cache) -> KeptFailure | None:
+    return next((one for one in failures_of(project, cache) if one.is_among(selection)), None)
 
 
 def _only_job(project: Project, selection: Selection) -> Job:
@@ -97,11 +120,9 @@ def _cleared(ctx: JobContext, failure: KeptFailure) -> StagedSource:
     return failure.source
 
 
-def _new_copy(ctx: JobContext, temporary: Path) -> StagedSource:
-    source = ctx.project.source_of(ctx.job)
-    return stage_source(
-        ctx, source.scan({ctx.cache.root}, temporary) if isinstance(source, Checkout) else source
-    )
+def _scanned(project: Project, job: Job, cache: Cache, scratch: Path) -> Source:
+    source = project.source_of(job)
+    return source.scan({cache.root}, scratch) if isinstance(source, Checkout) else source
 
 
 def _prepare(ctx: JobContext, source: StagedSource, before: Path | None) -> NativeBuilder:

@@ -41,16 +41,27 @@ class _WithCommand(click.Command):
 @selection_options
 @gpu_archs_option
 @click.option("-c", "--command", "script", metavar="TEXT", help="Run this with bash, and leave.")
-def shell(project: Project, selection: Selection, script: str | None) -> int:
+@click.option("--diff", is_flag=True, help="Print your edits since the failure, as a patch.")
+def shell(project: Project, selection: Selection, script: str | None, diff: bool) -> int:
     """Open a shell in a job's build environment, or run one command there.
 
     It starts in the directory of the last job that failed, or else in a new copy of the source.
     """
-    from wheelyard.build.shell import open_shell
+    from wheelyard.build.shell import edits_as_patch, open_shell
 
     words = click.get_current_context().meta[_AFTER_DASHES]
-    if words and script is not None:
-        raise click.UsageError("give the command either with -c or after --")
+    if bool(words) + (script is not None) + diff > 1:
+        raise click.UsageError("give only one of -c, --diff and a command after --")
+    if diff:
+        with progress() as emit:
+            patch = edits_as_patch(project, selection, emit)
+        if not patch:
+            raise InputError(
+                "no source file was edited since the failure",
+                fix="edit the copy that `wheelyard shell` opens",
+            )
+        click.echo(patch, nl=False)
+        return 0
     command = ["bash", "-c", script] if script is not None else words
     with ExitStack() as stack:
         with progress() as emit:
@@ -62,6 +73,7 @@ def shell(project: Project, selection: Selection, script: str | None) -> int:
 def _introduce(opened: Shell) -> None:
     what = "its last failure" if opened.is_kept else "a new copy, which goes when you leave"
     lines = [f"{opened.job.name}, on {what}. Edits here do not reach your project"]
+    lines += [f"the source is {opened.directory}"]
     lines += (f"a build directory is {path}" for path in opened.build_directories)
     for line in lines:
         click.echo(labelled("note", "blue", line), err=True)

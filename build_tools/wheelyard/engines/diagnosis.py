@@ -95,7 +95,11 @@ def _fix_for_source_root(output: str, source: StagedSource) -> str:
     # Longest first, since a path may hold spaces before the part that leaves the copy.
     starts = "|".join(re.escape(str(path)) for path in (source.project, source.top, environment))
     pattern = rf"""(?:{starts}|(?<![\w./])(?:-[IL])?\.\.)(?:/[^\s'":;,)]*)?"""
-    for written in dict.fromkeys(re.findall(pattern, output)):
+    # A file that an error is in was found, perhaps from another directory.
+    found = set(re.findall(rf"({pattern})(?::\d+:|\(\d+\):)", output))
+    for written in (
+        path for path in dict.fromkeys(re.findall(pattern, output)) if path not in found
+    ):
         staged = Path(os.path.normpath(source.project / re.sub("^-[IL]", "", written)))
         wanted = Path(os.path.normpath(project / os.path.relpath(staged, source.project)))
         # A container's files are not on this machine, and its own directory is never meant.

@@ -116,6 +116,8 @@ class NativeBuilder:
         entries = cache.private or cache.root
         return {
             self.env.source.top: "/build/src",
+            # A bundled library, such as OpenCL's loader, then reads its settings from the user's.
+            self.env.toolchain.prefix / "etc": "/etc",
             self.ctx.root: "/build",
             self.ctx.scratch: "/build",
             **{entries / kind: f"/cache/{kind}" for kind in ("envs", "venvs", "cxx")},

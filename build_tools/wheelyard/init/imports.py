@@ -48,6 +48,9 @@ def propose_requirements(files: ProjectFiles, proposal: Proposal) -> None:
     packages = list(packages_in(files.folder))
     starts = [package / "__init__.py" for package in packages]
     modules = _imported_from(starts, [package.parent for package in packages])
+    if "numpy" in files.script.imports and "get_include" in files.script.names:
+        # An extension that uses NumPy's C API imports it as it starts.
+        modules.add("numpy")
     if proposal.common.get("cxx-runtime") == "system":
         # The build derives this one, with the release that it has linked.
         modules.discard("torch")

@@ -15,7 +15,9 @@ from wheelyard.system.process import JobLog
 
 # Outside any repository, git takes paths from the directory that it runs in, and skips none.
 _APPLY = (f"--git-dir={os.devnull}", "apply", "--whitespace=nowarn", "--unidiff-zero")
-_REMAKE = "make it again from this source with `git diff --output=FILE`, in the project's directory"
+_REMAKE = (
+    "make it again from this source, with `git diff --output=FILE` or `wheelyard shell --diff`"
+)
 
 
 def apply_patches(patches: list[Path], source: StagedSource, log: JobLog) -> None:
@@ -24,7 +26,12 @@ def apply_patches(patches: list[Path], source: StagedSource, log: JobLog) -> Non
     before = _build_requires(source) if patches else None
     for patch in patches:
         log.record(f"patch: {patch.name} {_apply(patch, source)}")
-        if _build_requires(source) != before:
+        try:
+            after = _build_requires(source)
+        except InputError as error:
+            fix = "take pyproject.toml's change out of the patch, if the file has it already"
+            raise InputError(f"after {patch}, {error.message}", fix=fix) from error
+        if after != before:
             raise InputError(
                 f"{patch} changes `requires` in [build-system], which is read before any patch",
                 fix="take that change out of the patch, and use `build-requires`",

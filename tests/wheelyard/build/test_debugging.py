@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.cli import build, wheelyard
 from support.projects import module, project, scripted, write
+from support.wheels import answer
 
 from wheelyard.cli import progress
 from wheelyard.events import Activity, StepEnded, StepStarted
@@ -54,7 +55,10 @@ def test_a_failed_build_goes_on_in_the_shell_until_a_later_one_succeeds(tmp_path
     wheelyard("shell", "-c", "sed -i s/oops/42/ demo.cc", cwd=source)
     wheelyard("shell", "--", "ninja", "-C", directory, cwd=source)
     assert "oops" in (source / "demo.cc").read_text()
-    build(write(source, {"demo.cc": module("42")}))
+    write(source, {"fix.patch": wheelyard("shell", "--diff", cwd=source).out})
+    with (source / "pyproject.toml").open("a") as file:
+        file.write("patches = ['fix.patch']")
+    assert answer(build(source)) == 42
     assert not os.path.exists(directory)  # noqa: PTH110
 
 

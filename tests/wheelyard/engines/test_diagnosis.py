@@ -188,3 +188,11 @@ def test_a_step_that_fails_with_no_known_message_is_shown_without_its_command():
     output = "[1/9] a\nFAILED: k.o\nnvcc -c k.cu\nSegmentation fault\n" + "[2/9] b\n" * 99
     error = diagnose(output, StagedSource(*[Path("/p")] * 3), None)
     assert error.detail == "FAILED: k.o\nSegmentation fault" and "`cuda`" in error.fix
+
+
+def test_the_file_that_an_error_is_in_does_not_count_as_missing(tmp_path):
+    original = write(tmp_path, {"k.cu": "", "p/k.cu": ""}) / "p"
+    source = StagedSource(*[tmp_path / "job/src/p"] * 3, original)
+    output = "nvcc -c ../k.cu\n../k.cu:1:10: fatal error: curand.h: No such file or directory"
+    assert "curand" in diagnose(output, source, None).fix
+    assert "source-root" in diagnose("cc1: fatal error: ../k.cu: No such", source, None).fix

@@ -5,7 +5,8 @@ import sys
 import zipfile
 
 import pytest
-from support.cli import wheelyard
+from support.cli import build, wheelyard
+from support.projects import project, write
 from support.wheels import make_wheel, member
 
 COUNTER = """
@@ -63,6 +64,19 @@ def test_each_name_in_each_directory_loads_the_same_library(tmp_path, cc, librar
         client = cc.program("client", CLIENT, *flags)
         done = subprocess.run([client], capture_output=True, text=True, check=True)
         assert (done.stdout, done.stderr) == ("41 5", "")
+
+
+def test_a_build_with_forwarders_passes_the_test_stage_and_keeps_its_findings(tmp_path):
+    lines = """
+        add_library(k SHARED k.c)
+        set_target_properties(k PROPERTIES VERSION 1.2 SOVERSION 1)
+        install(TARGETS k LIBRARY DESTINATION libs)
+    """
+    source = write(project(tmp_path, "cmake", extra=lines), {"k.c": COUNTER})
+    assert len(member(build(source), "libk.so")) < 10000
+    wheelyard("test", source, "--wheels", tmp_path / "out dir")
+    write(source, {"k.c": "int absent(void); int f(void) { return absent(); }"})
+    assert "[undefined-symbol]" in wheelyard("build", cwd=source).err
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,9 @@ def test_a_host_library_is_never_bundled(tmp_path, polluted):
     source = project(tmp_path, source=module("value()", "int value();"), extra=extra, file="demo.c")
     result = wheelyard("build", source, "--out", tmp_path / "out", env=polluted, code=1)
     assert "needs libintruder.so, which is not in the wheel" in result.err
+
+
+def test_settings_under_the_toolchain_become_the_users(tmp_path):
+    script = "result = os.path.realpath(os.environ['OURS']) + '/etc/OpenCL/vendors'"
+    source = scripted(tmp_path, script, "[tool.wheelyard]\nenvironment.OURS = '{toolchain}'")
+    assert member(build(source), "demo.txt") == b"/etc/OpenCL/vendors"

@@ -52,7 +52,9 @@ def _all_is_known(wheel: AnyWheel, binary: Binary) -> bool:
     """Whether no library with unknown symbols, such as a requirement's, is loaded beside it."""
     own = {name for each in wheel.binaries for name in (each.name, each.soname)}
     loads = (load.loaded for load in wheel.loads.values() if binary in load.loaded)
-    needed = {soname for loaded in loads for each in loaded for soname in each.needed}
+    needed = {
+        soname.rpartition("/")[2] for loaded in loads for each in loaded for soname in each.needed
+    }
     return all(name in _VERSIONED or name.startswith("ld-linux") for name in needed - own)
 
 

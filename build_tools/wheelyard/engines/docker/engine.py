@@ -75,7 +75,8 @@ class DockerBuilder:
         self.payload.keep_objects(output / OBJECTS.name)
         (wheel,) = output.glob("*.whl")
         strip = find_strip(ctx.cache, ctx.log)
-        return RawWheel(wheel, (output / LIBRARIES.name,), strip, self.cxx_runtime)
+        settings = {self.env.toolchain.prefix / "etc": "/etc"}
+        return RawWheel(wheel, (output / LIBRARIES.name,), strip, self.cxx_runtime, settings)
 
     @cached_property
     def cxx_runtime(self) -> CxxRuntime | None:

@@ -81,7 +81,11 @@ class ImportCheck:
             if excuse := self._excuse(error.detail):
                 return f"{module} was not imported: {excuse}"
             message = f"`import {module}` fails{self._where}, with exit status {error.status}"
-            raise BuildError(message, detail=self._shorten(error.detail)) from error
+            is_undeclared = re.search("No module named|failed to import", error.detail)
+            fix = (
+                "if that module is another package's, add it to `requires`" if is_undeclared else ""
+            )
+            raise BuildError(message, detail=self._shorten(error.detail), fix=fix) from error
         return f"{module} imports only after {', '.join(first)}" if first else None
 
     @property
@@ -103,7 +107,12 @@ class ImportCheck:
     def _ours(self, *, programs: bool) -> dict[Path, list[str]]:
         """Each with the libraries that it needs from the venv, and not from the user's machine."""
         return {
-            file: [name for name in binary.needed if not self.test_venv.is_the_users(name)]
+            file: [
+                name
+                for name in binary.needed
+                # A path from $ORIGIN cannot lead to one of the machine's.
+                if not (name.startswith("$") or self.test_venv.is_the_users(name))
+            ]
             for file, binary in self.contents.binaries.items()
             if binary.machine == self.test_venv.spec.machine
             and binary.needed
