@@ -8,6 +8,7 @@ import msgspec
 
 class Extensions(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     sign: str
+    standard_header: str
     new_abi_from: tuple[int, ...]
     plain_labels: tuple[str, ...]
     libraries: dict[str, tuple[str, ...]]

@@ -22,6 +22,12 @@ def extended(requirements: Iterable[str]) -> dict[str, Extensions]:
     return {name: needs for name in names if (needs := known[name].extensions)}
 
 
+def standard_headers() -> list[str]:
+    """Those in which frameworks refuse an older C++ standard."""
+    known = (framework.extensions for framework in ecosystem().frameworks.values())
+    return [needs.standard_header for needs in known if needs]
+
+
 def adapt(
     settings: Settings, written: Collection[str], build_system: Iterable[str], scripts: str
 ) -> Settings:

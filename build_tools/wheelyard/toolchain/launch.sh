@@ -2,7 +2,8 @@
 # Run a compiler through ccache, once the machine has room for it.
 # Arguments: `host` or `device`, then the command. `instead-of-host` and `instead-of-device` run a
 # step that the cluster has not taken.
-# Given: root, variant, pools (a directory, or nothing), ccache, settings, salt, epoch.
+# Given: root, variant, pools (a directory, or nothing), ccache, settings, salt, epoch,
+# standard_headers.
 
 kind=$1
 shift
@@ -52,6 +53,26 @@ for argument in "${@:2}"; do
   esac
   previous=$argument
 done
+
+# A framework moves on to a later C++ than its extensions have written down, and refuses theirs.
+raise_standard() {
+  local least word words=("${@:2}")
+  least=$(grep -o -m 1 '#error C++[0-9][0-9] or later' "$1") || return 0
+  least=${least//[^0-9]/} raised=()
+  for word in "${words[@]}"; do
+    [[ $word =~ ^(.*std=)?(c|gnu)\+\+(0x|1[0-9yz])$ && ${BASH_REMATCH[3]} < $least ]] &&
+      word=${word%??}$least
+    raised+=("$word")
+  done
+}
+raised=()
+for header in "${standard_headers[@]}"; do
+  for directory in "${searched[@]}"; do
+    [[ -f $directory/$header ]] && raise_standard "$directory/$header" "$@"
+  done
+done
+((${#raised[@]} == 0)) || set -- "${raised[@]}"
+
 [[ $compiling$linking || ($kind == device && $source) ]] || exec "$@"
 [[ $compiling && ($kind == host || $sources == 1) ]] || ccache=''
 if ((${#fortran[@]})); then

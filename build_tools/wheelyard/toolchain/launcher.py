@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.accelerators.frameworks import standard_headers
 from wheelyard.shims import Shim
 from wheelyard.system.environment import source_date_epoch
 from wheelyard.system.limits import GIB, Resources
@@ -109,6 +110,7 @@ def write_launcher(
         settings=[f"{name}={value}" for name, value in cache.settings().items()],
         salt=cache.salt,
         epoch=str(source_date_epoch()),
+        standard_headers=standard_headers(),
     ).write(directory / "launch")
     (directory / "watch").mkdir(exist_ok=True)
     Shim(Path(__file__).with_name("watch.sh"), root=root).write(directory / "watch/wheelyard-watch")

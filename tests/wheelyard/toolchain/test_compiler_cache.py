@@ -100,11 +100,13 @@ def test_no_object_is_stale_where_ccache_alone_would_miss_the_change(tmp_path):
     assert member(build(source), "demo.txt") == str([True] * 3).encode()
 
 
-def test_nvcc_is_cached_and_sees_a_change_for_any_one_architecture(tmp_path):
+@pytest.mark.parametrize("host", ["-ccbin gcc", "-ccbin=$CUDAHOSTCXX"], ids=["torch", "cmake"])
+def test_nvcc_is_cached_and_sees_a_change_for_any_one_architecture(tmp_path, host):
     keys, outcomes = statistics(tmp_path)
-    script = """
+    script = f"""
         as_pytorch = ["--generate-dependencies-with-compile", "--dependency-output", "k.o.d"]
-        subprocess.check_call(["nvcc", *as_pytorch, "-c", "k.cu", "-o", "k.o", "-ccbin", "gcc"])
+        host = os.path.expandvars("{host}").split(" ", 1)
+        subprocess.check_call(["nvcc", *as_pytorch, "-c", "k.cu", "-o", "k.o", *host])
         result = hashlib.sha256(Path("k.o").read_bytes()).hexdigest()
     """
     kernel = f"""

@@ -115,3 +115,16 @@ def test_split_symbols_lie_beside_the_wheel_where_a_debugger_finds_them(tmp_path
     )
     build(source)
     assert not symbols.exists()
+
+
+def test_a_standard_that_the_framework_refuses_is_raised_where_its_headers_are_used(tmp_path):
+    script = """
+        def standard(*flags):
+            text = subprocess.check_output(["g++", *flags, "-E", "-P", "a.cc"], text=True)
+            return text.split()[-1][:4]
+        flags = [["-std=c++17", "-Iinc"], ["-std=gnu++1z", "-isystem", "inc"], ["-std=c++17"]]
+        result = [standard(*words) for words in [*flags, ["-std=c++23", "-Iinc"]]]
+    """
+    header = {"inc/torch/csrc/api/include/torch/all.h": "#error C++20 or later compatible compiler"}
+    source = write(scripted(tmp_path, script), {"a.cc": "__cplusplus", **header})
+    assert member(build(source), "demo.txt") == b"['2020', '2020', '2017', '2021']"

@@ -36,7 +36,9 @@ while (($#)); do
     -Xfatbin | --fatbin-options) [[ ${1-} != *compress* ]] || compression=() ;;
     -compress-mode* | --compress-mode* | -no-compress | --no-compress | -Xfatbin=*compress*)
       compression=() ;;
-    -ccbin* | --compiler-bindir*) host=() ;;
+    # In the form with `=`, which CMake uses, ccache would hash the path of the job's directory.
+    -ccbin=* | --compiler-bindir=*) host=(-ccbin "${argument#*=}") && continue ;;
+    -ccbin | --compiler-bindir) host=() ;;
     -arch | --gpu-architecture | -gencode | --generate-code | -code | --gpu-code)
       own+=("$argument=${1-}")
       shift
