@@ -10,8 +10,8 @@ import onnx
 from onnx import helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from spokert.compiler.graph import type_of_array
-from spokert.compiler.source import ModelSource
+from spokert.compiler.frontend.source import ModelSource
+from spokert.compiler.ir.graph import type_of_array
 from spokert.errors import InvalidArgumentError, SpokertError
 from spokert.providers.registry import CPU, CUDA
 from spokert.providers.selection import ProviderRequest, options_by_name

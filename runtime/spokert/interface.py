@@ -10,7 +10,7 @@ from spokert.values import DYNAMIC, OPAQUE, Array, ValueType, dtype_of
 
 if TYPE_CHECKING:
     from spokert._native import _ValueInfo
-    from spokert.compiler.graph import Graph
+    from spokert.compiler.ir.graph import Graph
 
 # ONNX's names for the dtypes that it does not name as NumPy does.
 _ONNX_NAMES = {

@@ -24,7 +24,7 @@ from spokert.providers.registry import REFERENCE
 from spokert.providers.selection import Selection
 
 if TYPE_CHECKING:
-    from spokert.compiler.source import ModelSource
+    from spokert.compiler.frontend.source import ModelSource
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def open_source(source: "ModelSource", selection: Selection, options: SessionOpt
         raise NoSuchFileError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
     plan = _as_plan(source)
     if plan is None and (folder := options._entries.get(EXTERNAL_DATA_FOLDER)):
-        from spokert.compiler.source import WithDataFolder
+        from spokert.compiler.frontend.source import WithDataFolder
 
         source = WithDataFolder(source, Path(folder))
     if not (options._overrides or options.optimized_model_filepath):
@@ -51,7 +51,7 @@ def open_source(source: "ModelSource", selection: Selection, options: SessionOpt
             "a plan is compiled already, so its dimensions and initializers cannot be overridden, "
             "nor can it be saved to optimized_model_filepath; open the ONNX model"
         )
-    from spokert.compiler.overrides import edit_model, save_model
+    from spokert.compiler.frontend.overrides import edit_model, save_model
 
     model = edit_model(source, options._overrides)
     opened = _open_model(model, selection, options)

@@ -24,7 +24,7 @@ from spokert.providers.selection import ProviderRequest, Selection, select_provi
 from spokert.values import OPAQUE, NativeArray, from_native, holding_opaque_values, tagged
 
 if TYPE_CHECKING:
-    from spokert.compiler.source import ModelSource
+    from spokert.compiler.frontend.source import ModelSource
 
 
 class InferenceSession:

@@ -5,29 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from spokert import _native
-from spokert.compiler.claims import claim
-from spokert.compiler.float16 import widen_between_nodes, widen_sums_of_squares
-from spokert.compiler.graph import Graph
-from spokert.compiler.legalize import legalize
-from spokert.compiler.load import load
+from spokert.compiler.emit.partition import Partition, flatten, partition
+from spokert.compiler.emit.plan import write_plan
+from spokert.compiler.emit.program import build_program
+from spokert.compiler.frontend.load import load
+from spokert.compiler.frontend.source import ModelSource
+from spokert.compiler.ir.graph import Graph
+from spokert.compiler.ir.traversal import drop_unused, in_every_scope
+from spokert.compiler.lowering.stacking import stack_in_loops
 from spokert.compiler.optimize import optimize
-from spokert.compiler.partition import Partition, flatten, partition
-from spokert.compiler.passes import (
-    drop_final_copies,
-    drop_unread_masks,
-    drop_unused,
-    in_every_scope,
-    merge_duplicates,
-)
-from spokert.compiler.plan import write_plan
-from spokert.compiler.program import build_program
-from spokert.compiler.source import ModelSource
-from spokert.compiler.stacking import stack_in_loops
+from spokert.compiler.passes.claims import claim
+from spokert.compiler.passes.cleanup import drop_final_copies, drop_unread_masks, merge_duplicates
+from spokert.compiler.passes.float16 import widen_between_nodes, widen_sums_of_squares
+from spokert.compiler.passes.legalize import legalize
 from spokert.logs import logger
 from spokert.options import GraphOptimizationLevel
 from spokert.plugins import Plugin
 from spokert.providers.objects import with_object_provider
-from spokert.providers.protocol import Provider, PythonProvider
+from spokert.providers.protocol import Provider
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,7 @@ class Compilation:
         """The labels of the nodes that went to each provider that is written in Python."""
         labels: dict[str, list[str]] = {}
         for part in self.partitions:
-            if isinstance(part.provider, PythonProvider):
+            if part.provider.runs_in_python:
                 labels.setdefault(part.provider.name, []).extend(n.label for n in part.nodes)
         return labels
 
@@ -60,7 +55,7 @@ def compile_model(
     providers = [provider.with_plugins(graph.plugins) for provider in providers]
     for provider in providers:
         graph = provider.specialize(graph)
-    if not isinstance(providers[0], PythonProvider):
+    if not providers[0].runs_in_python:
         graph = stack_in_loops(graph)
     providers = with_object_provider(providers)
     graph = claim(drop_unread_masks(graph), providers)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from spokert import _native
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.options import ProviderOptions, as_text
 from spokert.plugins import Plugin, extend
 from spokert.providers.protocol import Provider

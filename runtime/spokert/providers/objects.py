@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spokert import _native
-from spokert.compiler.graph import Graph, Node
-from spokert.compiler.rearrange import REARRANGEMENTS, rearrange
+from spokert.compiler.ir.graph import Graph, Node
+from spokert.compiler.ir.rearrange import REARRANGEMENTS, rearrange
 from spokert.errors import InvalidArgumentError
 from spokert.providers.protocol import CompiledGraph, Provider, PythonProvider
 from spokert.values import Array

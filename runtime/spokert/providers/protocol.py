@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.plugins import Plugin
 
 CompiledGraph: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
@@ -18,6 +18,19 @@ class Provider(ABC):
     """Whether it is a part of another provider. Users do not list it, and it takes made nodes."""
     computes_float16_in_float32 = False
     """Whether float16 is no quicker for it, so that values between nodes should stay in float32."""
+
+    runs_in_python = False
+    """Whether the executor calls back into Python for it, so that no plan can hold its nodes."""
+
+    @property
+    def allows_rewrites(self) -> bool:
+        """Whether the compiler may lower, widen and fuse the nodes that go to it."""
+        return not (self.runs_in_python or self.is_bit_exact)
+
+    @property
+    def reads_onnx(self) -> bool:
+        """Whether it reads nodes in the model's opsets, which the compiler's own are not in."""
+        return self.runs_in_python and not self.is_internal
 
     def with_plugins(self, plugins: Sequence[Plugin]) -> "Provider":
         """The provider with the kernels that the plugins have for it."""
@@ -34,6 +47,8 @@ class Provider(ABC):
 
 class PythonProvider(Provider):
     """A provider that takes each partition whole. The executor calls back into Python for it."""
+
+    runs_in_python = True
 
     @abstractmethod
     def compile(self, graph: Graph) -> CompiledGraph:

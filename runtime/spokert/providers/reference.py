@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spokert.compiler.export import to_model
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.emit.export import to_model
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.locks import ForkSafeLock
 from spokert.logs import logger
 from spokert.options import ProviderOptions

@@ -5,9 +5,10 @@ import pytest
 from models import CPU, assert_close, assert_matches_reference, parse, random, run
 
 from spokert import ExecutionError, InferenceSession, UnsupportedOperatorError, _native
-from spokert.compiler.legalize import legalize
-from spokert.compiler.load import load
-from spokert.compiler.passes import drop_final_copies, merge_duplicates, walk
+from spokert.compiler.frontend.load import load
+from spokert.compiler.ir.traversal import walk
+from spokert.compiler.passes.cleanup import drop_final_copies, merge_duplicates
+from spokert.compiler.passes.legalize import legalize
 from spokert.providers.native import NativeProvider
 from spokert.providers.reference import ReferenceProvider
 

@@ -6,7 +6,7 @@ import pytest
 from models import CPU, assert_close, parse, random
 
 from spokert import InferenceSession, InvalidModelError
-from spokert.compiler.source import read_model
+from spokert.compiler.frontend.source import read_model
 
 W, X = random(300, 200), random(2, 200)
 

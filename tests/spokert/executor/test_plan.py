@@ -8,7 +8,7 @@ from plans import compile_plan, hand_plan, in_pages, open_plan, reseal, step, ta
 
 import spokert
 from spokert import InferenceSession, InvalidPlanError
-from spokert.compiler.plan import Body
+from spokert.compiler.emit.plan import Body
 
 
 def test_each_weight_starts_a_page_after_the_flatbuffer():

@@ -10,7 +10,7 @@ from toolchain import NATIVE, PACKAGE, compile_library
 
 import spokert
 from spokert import _native
-from spokert.compiler.plan import Body
+from spokert.compiler.emit.plan import Body
 from spokert.providers.native import NativeProvider
 
 DATA, HOST_DATA, SHAPE = range(3)

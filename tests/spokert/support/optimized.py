@@ -7,7 +7,7 @@ import onnx
 from models import CPU, assert_matches_reference, parse, random
 
 from spokert import SessionOptions
-from spokert.compiler.passes import walk
+from spokert.compiler.ir.traversal import walk
 from spokert.compiler.pipeline import compile_model
 from spokert.providers.selection import select_providers
 

@@ -10,9 +10,9 @@ import pytest
 from models import CPU, parse
 
 from spokert import _native
-from spokert.compiler.graph import Graph, type_of_array
+from spokert.compiler.emit.plan import Step, write_plan
+from spokert.compiler.ir.graph import Graph, type_of_array
 from spokert.compiler.pipeline import compile_model
-from spokert.compiler.plan import Step, write_plan
 from spokert.providers.native import NativeProvider
 from spokert.values import from_native, tagged
 

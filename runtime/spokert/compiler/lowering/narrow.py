@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto
 
+from spokert.compiler.ir.graph import static_size
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, rule
 from spokert.compiler.lowering.special_nodes import in_opset
-from spokert.compiler.shapes import static_size
 
 _FLOAT = TensorProto.FLOAT
 _INTEGER_RANGES: dict[int, tuple[int, int]] = {

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from onnx import TensorProto
 
+from spokert.compiler.ir.graph import static_size
 from spokert.compiler.lowering.channels import along_axis, per_channel
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, rule
 from spokert.compiler.lowering.windows import channels_last
-from spokert.compiler.shapes import static_size
 from spokert.values import Array
 
 _FLOAT, _INT32 = TensorProto.FLOAT, TensorProto.INT32

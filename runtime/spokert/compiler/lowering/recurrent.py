@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from onnx import TensorProto
 
-from spokert.compiler.control_flow import loop_inputs
-from spokert.compiler.graph import Body
+from spokert.compiler.ir.graph import Body
+from spokert.compiler.lowering.control_flow import loop_inputs
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, require, rule
 from spokert.compiler.lowering.scan import position, reverse
 

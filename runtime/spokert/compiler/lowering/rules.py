@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from spokert.compiler.builder import Builder
-from spokert.compiler.graph import Body, Node
-from spokert.compiler.passes import needed_nodes
-from spokert.compiler.scopes import rename
+from spokert.compiler.ir.builder import Builder
+from spokert.compiler.ir.graph import Body, Node
+from spokert.compiler.ir.scopes import rename
+from spokert.compiler.ir.traversal import needed_nodes
 
 _T = TypeVar("_T")
 Operand: TypeAlias = str | int | Sequence[int]

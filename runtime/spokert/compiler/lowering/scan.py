@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from spokert.compiler.control_flow import loop_inputs
-from spokert.compiler.graph import Body
+from spokert.compiler.ir.graph import Body
+from spokert.compiler.ir.scopes import open_subgraph
+from spokert.compiler.lowering.control_flow import loop_inputs
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, require, rule
-from spokert.compiler.scopes import open_subgraph
-from spokert.compiler.stacking import first_axis_to
+from spokert.compiler.lowering.stacking import first_axis_to
 
 _BEFORE_START = -(2**63)
 

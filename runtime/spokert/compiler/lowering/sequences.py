@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, Operand, require, rule
 from spokert.values import Shape
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from onnx import helper, numpy_helper
 
-from spokert.compiler.builder import OPSETS
-from spokert.compiler.graph import Node
-from spokert.compiler.inference import version_of
+from spokert.compiler.ir.builder import OPSETS
+from spokert.compiler.ir.graph import Node
+from spokert.compiler.ir.inference import version_of
 from spokert.compiler.lowering.rules import Emitter
 from spokert.values import Shape
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from spokert.compiler.builder import Builder
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.builder import Builder
+from spokert.compiler.ir.graph import Graph
+from spokert.compiler.ir.traversal import drop_unused
 from spokert.compiler.optimize import (
     activations,
     affine,
@@ -14,7 +15,6 @@ from spokert.compiler.optimize import (
 )
 from spokert.compiler.optimize.editor import Editor, Rule
 from spokert.compiler.optimize.layout import layout_rules
-from spokert.compiler.passes import drop_unused
 from spokert.providers.protocol import Provider
 
 

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 from numpy.polynomial import polynomial
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import number, with_scalar
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.nodes import operand

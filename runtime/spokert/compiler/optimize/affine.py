@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import per_channel, with_constant, with_scalar
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.layers import open_layer

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from spokert.compiler.builder import Builder
-from spokert.compiler.graph import Node, subgraphs
+from spokert.compiler.ir.builder import Builder
+from spokert.compiler.ir.graph import Node, subgraphs
 from spokert.compiler.optimize.nodes import remake
-from spokert.providers.protocol import Provider, PythonProvider
+from spokert.providers.protocol import Provider
 from spokert.values import Array, Shape
 
 Rewrite: TypeAlias = Callable[["Editor", Node], Sequence[Node] | None]
@@ -109,7 +109,7 @@ class Editor:
 
     def _rewrite(self, node: Node) -> Sequence[Node] | None:
         provider, operator = self._provider, node.operator
-        if provider is None or provider.is_bit_exact or isinstance(provider, PythonProvider):
+        if provider is None or not provider.allows_rewrites:
             return None
         for each in self._rules:
             nodes = each.rewrite(self, node) if operator in each.operators else None

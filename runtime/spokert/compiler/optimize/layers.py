@@ -2,7 +2,7 @@
 
 import math
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import axes_within, integers, number, per_channel
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.nodes import either_order, operand, remake

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.compiler.optimize import transposes
 from spokert.compiler.optimize.constants import axes_within, integers
 from spokert.compiler.optimize.editor import Editor, Rule, rule

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import axes_within
 from spokert.compiler.optimize.editor import Editor
 from spokert.compiler.optimize.nodes import operand, remake

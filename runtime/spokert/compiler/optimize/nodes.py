@@ -6,7 +6,7 @@ from dataclasses import replace
 import onnx
 from onnx import helper
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 
 
 def operand(node: Node, index: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import integers, with_constant, with_scalar
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.nodes import either_order, operand, remake

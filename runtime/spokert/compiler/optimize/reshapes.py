@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.editor import Editor, rule
 from spokert.compiler.optimize.nodes import operand, remake
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.options import ProviderOptions
 from spokert.providers.protocol import ClaimingProvider, CompiledGraph
 from spokert.providers.tensorrt.building import EngineBuilder

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from spokert.compiler.export import to_model
-from spokert.compiler.graph import Graph
+from spokert.compiler.emit.export import to_model
+from spokert.compiler.ir.graph import Graph
 from spokert.errors import ExecutionError
 from spokert.providers.cache import BlobCache, cache_key
 from spokert.providers.tensorrt.driver import Gpu

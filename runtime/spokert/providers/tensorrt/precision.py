@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from onnx import TensorProto, helper
 
-from spokert.compiler.builder import Builder
-from spokert.compiler.graph import Graph, Node
-from spokert.compiler.passes import drop_unused
-from spokert.compiler.scopes import copy_of
+from spokert.compiler.ir.builder import Builder
+from spokert.compiler.ir.graph import Graph, Node
+from spokert.compiler.ir.scopes import copy_of
+from spokert.compiler.ir.traversal import drop_unused
 from spokert.values import Array
 
 _PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeAlias
 
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.graph import Graph
 from spokert.errors import InvalidArgumentError
 from spokert.providers.tensorrt.settings import NAME, Range
 from spokert.values import Array

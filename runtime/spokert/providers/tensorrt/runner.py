@@ -4,7 +4,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.graph import Graph
 from spokert.errors import ExecutionError
 from spokert.providers.tensorrt.building import EngineBuilder
 from spokert.providers.tensorrt.driver import Gpu, Stream

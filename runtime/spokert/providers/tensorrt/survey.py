@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from spokert.compiler.export import cut_out, to_model
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.emit.export import cut_out, to_model
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.providers.tensorrt.building import EngineBuilder
 from spokert.providers.tensorrt.log import logger
 

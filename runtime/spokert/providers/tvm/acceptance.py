@@ -6,8 +6,8 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from spokert.compiler.graph import Graph, Node, subgraphs
-from spokert.compiler.inference import LARGEST_SHAPE_TENSOR
+from spokert.compiler.ir.graph import Graph, Node, subgraphs
+from spokert.compiler.ir.inference import LARGEST_SHAPE_TENSOR
 from spokert.providers.tvm.exclusive import exclusive_compiler
 from spokert.providers.tvm.hazards import hazard
 from spokert.providers.tvm.importing import to_relax

@@ -9,7 +9,7 @@ from tvm.relax.backend.cpu_generic import pipeline
 from tvm.target import Target
 
 from spokert._native import VERSION
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.graph import Graph
 from spokert.providers.tvm.database import Database
 from spokert.providers.tvm.importing import to_relax
 from spokert.providers.tvm.schedule import default_schedule

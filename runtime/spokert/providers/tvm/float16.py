@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import onnx
 from onnx import TensorProto, helper
 
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.graph import Graph
 
 # float16 is part of what these mean.
 _TYPE_BOUND = (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.values import Array
 
 _UNCHECKED_INDEX = "an index out of range would reach outside the tensor"

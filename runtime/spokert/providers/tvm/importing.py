@@ -6,8 +6,8 @@ from tvm import relax
 from tvm.relax.frontend.onnx import onnx_frontend
 from tvm_ffi import structural_equal
 
-from spokert.compiler.export import to_model
-from spokert.compiler.graph import Graph
+from spokert.compiler.emit.export import to_model
+from spokert.compiler.ir.graph import Graph
 from spokert.errors import ExecutionError
 from spokert.providers.tvm.float16 import widen_float16
 from spokert.providers.tvm.shapes import static_shape

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 import tvm
 
-from spokert.compiler.export import to_model
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.emit.export import to_model
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.errors import ExecutionError, SpokertError
 from spokert.providers.cache import BlobCache, cache_key
 from spokert.providers.protocol import CompiledGraph, PythonProvider

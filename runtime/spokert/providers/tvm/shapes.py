@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from onnx import helper
 
-from spokert.compiler.graph import Graph
-from spokert.compiler.inference import infer_node
+from spokert.compiler.ir.graph import Graph
+from spokert.compiler.ir.inference import infer_node
 from spokert.errors import ExecutionError
 from spokert.providers.tvm.settings import Shape, cannot_start
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import tvm
 from tvm.s_tir import meta_schedule as ms
 
-from spokert.compiler.graph import Graph
+from spokert.compiler.ir.graph import Graph
 from spokert.compiler.pipeline import compile_model
 from spokert.errors import InvalidArgumentError, UnsupportedOperatorError
 from spokert.options import SessionOptions

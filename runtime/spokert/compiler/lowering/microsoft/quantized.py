@@ -6,11 +6,11 @@ from typing import Any
 
 from onnx import TensorProto
 
+from spokert.compiler.ir.scopes import copy_of
 from spokert.compiler.lowering.channels import to_channels_first, to_channels_last
 from spokert.compiler.lowering.microsoft.signatures import WINDOW_ATTRIBUTES, contrib
 from spokert.compiler.lowering.recurrent import lstm_reading_hidden
 from spokert.compiler.lowering.rules import Emitter, InapplicableError
-from spokert.compiler.scopes import copy_of
 
 _SOFTMAX_ALONG_ONE_AXIS = 13
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import TensorProto
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
+from spokert.compiler.ir.tensors import read_tensor
 from spokert.compiler.lowering.rules import Emitter, InapplicableError
-from spokert.compiler.tensors import read_tensor
 from spokert.values import Array
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from onnx import TensorProto
 
+from spokert.compiler.ir.tensors import read_tensor
 from spokert.compiler.lowering.ml.attributes import numbers, strings, typed_list
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, rule
 from spokert.compiler.lowering.special_nodes import native
-from spokert.compiler.tensors import read_tensor
 from spokert.values import Array
 
 _FLOAT = TensorProto.FLOAT

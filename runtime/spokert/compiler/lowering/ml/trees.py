@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import TensorProto
 
-from spokert.compiler.graph import Node
+from spokert.compiler.ir.graph import Node
 from spokert.compiler.lowering.ml.attributes import numbers, rows_of_features
 from spokert.compiler.lowering.ml.scores import (
     best_label,

@@ -1,0 +1,1 @@
+"""Gives each node to a provider, and writes the plan."""

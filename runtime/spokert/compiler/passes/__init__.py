@@ -1,0 +1,1 @@
+"""Simplifies a graph, and rewrites it until the providers accept every node."""
