@@ -14,8 +14,9 @@ class Options;
 namespace spokert::cpu {
 
 namespace simd {
+struct IntegerKernels;
 struct Kernels;
-}
+}  // namespace simd
 
 struct Device {
   static constexpr bool kHasOwnMemory = false;
@@ -24,6 +25,7 @@ struct Device {
 
   ThreadPool pool;
   const simd::Kernels& simd;  // those of the chosen instruction set
+  const simd::IntegerKernels& integers;
   const bool allows_winograd;
   WeightStore weights;
 };

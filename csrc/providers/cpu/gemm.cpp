@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kMostDepth = 512, kBlockFloats = 24 * 1024;
 constexpr int64_t kMostRows = 120, kFewestRows = 48, kRowMultiple = 6;
 constexpr int64_t kBlocksPerThread = 8;
+// A single row is multiplied by several panels at once.
+constexpr int64_t kSingleRowColumns = 64;
 
 // The spans, cut and grouped into slices of about equal depth. There is always one.
 struct Slices {
@@ -53,7 +55,7 @@ class Blocks {
       : simd_(device.simd),
         products_(products),
         depth_(products.spans, even_part(std::max<int64_t>(products.b.depth, 1), kMostDepth, 16)) {
-    const int64_t width = simd_.panel_width;
+    const int64_t width = products.rows == 1 ? kSingleRowColumns : simd_.panel_width;
     columns_ = even_part(products.b.columns,
                          std::max(kBlockFloats / depth_.most / width, int64_t{1}) * width, width);
     rows_ = even_part(products.rows, kMostRows, kRowMultiple);

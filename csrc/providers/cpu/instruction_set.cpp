@@ -1,5 +1,9 @@
 #include "providers/cpu/instruction_set.h"
 
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#endif
+
 #include <vector>
 
 #include "common/error.h"
@@ -8,35 +12,40 @@
 namespace spokert::cpu {
 namespace {
 
-struct Level {
-  const char* name;
-  const simd::Kernels* kernels;
-};
-
 // The best comes last. The compiler's test includes whether the system saves the registers.
-std::vector<Level> usable_levels() {
-  std::vector<Level> levels{{"baseline", &simd::kBaseline}};
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return levels;
-  levels.push_back({"avx2", &simd::kAvx2});
-#ifndef SPOKERT_EMULATE_AVX512
-  if (!__builtin_cpu_supports("avx512f")) return levels;
+std::vector<InstructionSet> usable_sets() {
+  std::vector<InstructionSet> sets{{"baseline", simd::kBaseline, simd::kBaselineIntegers}};
+#if defined(__x86_64__)
+#ifdef SPOKERT_EMULATE_AVX512
+  constexpr bool kEmulates = true;
+#else
+  constexpr bool kEmulates = false;
 #endif
-  levels.push_back({"avx512", &simd::kAvx512});
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+  sets.push_back({"avx2", simd::kAvx2, simd::kAvx2Integers});
+  if (!kEmulates && !__builtin_cpu_supports("avx512f")) return sets;
+  sets.push_back({"avx512", simd::kAvx512, simd::kAvx2Integers});
+  if (!kEmulates && !__builtin_cpu_supports("avx512vnni")) return sets;
+  sets.push_back({"avx512vnni", simd::kAvx512, simd::kAvx512VnniIntegers});
+#elif defined(__aarch64__)
+  constexpr unsigned long kHasDotProduct = 1 << 20;  // HWCAP_ASIMDDP, which glibc 2.17 lacks
+  if (getauxval(AT_HWCAP) & kHasDotProduct) {
+    sets.push_back({"dotprod", simd::kBaseline, simd::kDotProductIntegers});
+  }
 #endif
-  return levels;
+  return sets;
 }
 
 }  // namespace
 
-const simd::Kernels& kernels_for(const std::string& name) {
-  const std::vector<Level> levels = usable_levels();
-  if (name == "auto") return *levels.back().kernels;
-  for (const Level& level : levels) {
-    if (name == level.name) return *level.kernels;
+InstructionSet instruction_set(const std::string& name) {
+  const std::vector<InstructionSet> sets = usable_sets();
+  if (name == "auto") return sets.back();
+  for (const InstructionSet& set : sets) {
+    if (name == set.name) return set;
   }
   refuse("this CPU has no instruction set ", quote(name), "; it has ",
-         join(levels, [](const Level& level) { return quote(level.name); }));
+         join(sets, [](const InstructionSet& set) { return quote(set.name); }));
 }
 
 }  // namespace spokert::cpu

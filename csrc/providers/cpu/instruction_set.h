@@ -3,11 +3,18 @@
 
 #include <string>
 
+#include "providers/cpu/simd/integer_kernels.h"
 #include "providers/cpu/simd/kernels.h"
 
 namespace spokert::cpu {
 
-// `name` is "baseline", "avx2" or "avx512", or "auto" for the best. Throws if the CPU lacks it.
-const simd::Kernels& kernels_for(const std::string& name);
+struct InstructionSet {
+  const char* name;
+  const simd::Kernels& floats;
+  const simd::IntegerKernels& integers;
+};
+
+// "auto" stands for the best. Throws if the CPU lacks the one that is named.
+InstructionSet instruction_set(const std::string& name);
 
 }  // namespace spokert::cpu

@@ -26,8 +26,8 @@ void transpose_quad(const float* from, int64_t stride, float* const* to, int64_t
   }
 }
 
-void pack_transposed(const float* from, int64_t depth, int64_t taps, int64_t columns, int64_t width,
-                     float* panel) {
+void pack_transposed(const float* from, int64_t stride, int64_t depth, int64_t taps,
+                     int64_t columns, int64_t width, float* panel) {
   const int64_t channels = depth / taps;
   int64_t channel = 0, tap = 0;
   for (int64_t k = 0; k < depth; k += 4) {
@@ -39,9 +39,9 @@ void pack_transposed(const float* from, int64_t depth, int64_t taps, int64_t col
     }
     int64_t n = 0;
     for (; rows == 4 && n + 4 <= columns; n += 4)
-      transpose_quad(from + n * depth + k, depth, to, n);
+      transpose_quad(from + n * stride + k, stride, to, n);
     for (; n < columns; ++n) {
-      for (int64_t i = 0; i < rows; ++i) to[i][n] = from[n * depth + k + i];
+      for (int64_t i = 0; i < rows; ++i) to[i][n] = from[n * stride + k + i];
     }
   }
 }
@@ -51,12 +51,14 @@ void pack_transposed(const float* from, int64_t depth, int64_t taps, int64_t col
 void pack_panel(const Matrices& from, int64_t first, int64_t width, float* panel) {
   const int64_t columns = std::min(width, from.columns - first);
   if (columns < width) std::fill_n(panel, from.depth * width, 0.0f);
+  const int64_t stride = from.stride.value_or(from.transposed ? from.depth : from.columns);
   if (from.transposed) {
-    pack_transposed(from.data + first * from.depth, from.depth, from.taps, columns, width, panel);
+    pack_transposed(from.data + first * stride, stride, from.depth, from.taps, columns, width,
+                    panel);
     return;
   }
   for (int64_t k = 0; k < from.depth; ++k) {
-    std::memcpy(panel + k * width, from.data + k * from.columns + first, columns * sizeof(float));
+    std::memcpy(panel + k * width, from.data + k * stride + first, columns * sizeof(float));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "providers/cpu/device.h"
 
@@ -18,6 +19,8 @@ struct Matrices {
   // A transposed one may be a convolution's weights, whose depth is [channel, tap]. The panels' is
   // then [tap, channel], as a channels-last window's is.
   int64_t taps = 1;
+  // From one stored row to the next, if they are not contiguous. Only `pack_panel` reads it.
+  std::optional<int64_t> stride = std::nullopt;
 };
 
 struct Panels {

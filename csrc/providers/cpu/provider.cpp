@@ -15,7 +15,8 @@ constexpr const char* kWinogradOption = "winograd";
 
 Device::Device(const Options& options)
     : pool(options.non_negative_int(kThreadsOption, 0)),
-      simd(kernels_for(options.text(kInstructionsOption, "auto"))),
+      simd(instruction_set(options.text(kInstructionsOption, "auto")).floats),
+      integers(instruction_set(options.text(kInstructionsOption, "auto")).integers),
       allows_winograd(options.flag(kWinogradOption, false)) {}
 
 }  // namespace spokert::cpu

@@ -16,6 +16,7 @@ from spokert.compiler.lowering.stacking import stack_in_loops
 from spokert.compiler.optimize import optimize
 from spokert.compiler.passes.claims import claim
 from spokert.compiler.passes.cleanup import drop_final_copies, drop_unread_masks, merge_duplicates
+from spokert.compiler.passes.dequantized import multiply_as_integers
 from spokert.compiler.passes.float16 import widen_between_nodes, widen_sums_of_squares
 from spokert.compiler.passes.legalize import legalize
 from spokert.logs import logger
@@ -57,12 +58,15 @@ def compile_model(
         graph = provider.specialize(graph)
     if not providers[0].runs_in_python:
         graph = stack_in_loops(graph)
+    is_optimized = level != GraphOptimizationLevel.ORT_DISABLE_ALL
+    if is_optimized and providers[0].multiplies_integers:
+        graph = multiply_as_integers(graph)
     providers = with_object_provider(providers)
     graph = claim(drop_unread_masks(graph), providers)
     graph = legalize(graph, providers)
     graph = in_every_scope(graph, lambda scope: widen_between_nodes(scope, providers))
     graph = in_every_scope(drop_final_copies(graph), merge_duplicates)
-    if level != GraphOptimizationLevel.ORT_DISABLE_ALL:
+    if is_optimized:
         graph = in_every_scope(graph, lambda scope: optimize(scope, providers))
     graph = in_every_scope(graph, lambda scope: widen_sums_of_squares(scope, providers))
     graph = drop_unused(graph)

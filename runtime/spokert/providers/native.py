@@ -15,7 +15,8 @@ class NativeProvider(Provider):
         self.name = table.name
         self.table = table
         self.options = as_text(options)
-        self.computes_float16_in_float32 = self.name == _native.Provider.cpu().name
+        is_cpu = self.name == _native.Provider.cpu().name
+        self.computes_float16_in_float32 = self.multiplies_integers = is_cpu
 
     def with_plugins(self, plugins: Sequence[Plugin]) -> "NativeProvider":
         return type(self)(extend(self.table, plugins), self.options) if plugins else self

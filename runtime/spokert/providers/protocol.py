@@ -18,7 +18,8 @@ class Provider(ABC):
     """Whether it is a part of another provider. Users do not list it, and it takes made nodes."""
     computes_float16_in_float32 = False
     """Whether float16 is no quicker for it, so that values between nodes should stay in float32."""
-
+    multiplies_integers = False
+    """Whether its products of 8-bit integers are quicker than those of floats."""
     runs_in_python = False
     """Whether the executor calls back into Python for it, so that no plan can hold its nodes."""
 

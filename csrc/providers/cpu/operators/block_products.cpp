@@ -1,6 +1,7 @@
-// MatMulNBits: a product with weights that are quantised in blocks. They stay packed, and each
-// thread dequantises a few columns at a time.
+// MatMulNBits: a product with weights that are quantised in blocks. They stay packed. A few rows
+// multiply the codes directly, and for more, each thread dequantises a few columns at a time.
 #include <algorithm>
+#include <memory>
 
 #include "common/arithmetic.h"
 #include "providers/cpu/epilogue.h"
@@ -11,9 +12,9 @@ namespace {
 
 enum Input { kA, kCodes, kScales, kZeroPoints, kGroups, kBias };
 
-// Up to this many rows, laying the weights out in panels takes longer than it saves.
-constexpr int64_t kMostUnpackedRows = 8;
-constexpr int64_t kUnpackedColumns = 4, kPackedColumns = 64;
+// Up to this many rows, dequantising the weights takes longer than it saves.
+constexpr int64_t kFewRows = 3;
+constexpr int64_t kDequantizedColumns = 64;
 
 struct Layout {
   explicit Layout(const Node& node)
@@ -29,31 +30,27 @@ struct Layout {
     blocks = divide_up(depth, block_size);
   }
 
-  int64_t code_bytes() const { return blocks * block_size / 8 * bits; }
+  int64_t padded_depth() const { return blocks * block_size; }
+  int64_t words() const { return padded_depth() / 16 * bits / 2; }
   int64_t zero_point_bytes() const { return divide_up(blocks * bits, 8); }
 
   int64_t depth, columns, bits, block_size, blocks;
 };
 
-void require_count(const Call& call, Input input, const char* name, int64_t count) {
-  if (call.has_input(input) && element_count(call.shape(input)) != count) {
-    refuse(name, " has shape ", call.shape(input), ", but must have ", count, " elements");
+void require_count(const SpkTensor& tensor, const char* name, int64_t count) {
+  if (tensor.dtype != SPK_ABSENT && element_count(shape_of(tensor)) != count) {
+    refuse(name, " has shape ", shape_of(tensor), ", but must have ", count, " elements");
   }
 }
 
 void check_inputs(const Call& call, const Layout& b) {
   const Shape a = call.shape(kA);
   if (a.empty() || a.back() != b.depth) refuse("A has shape ", a, ", but K is ", b.depth);
-  const bool is_packed = call.dtype(kZeroPoints) == SPK_UINT8;
-  require_count(call, kCodes, "B", b.columns * b.code_bytes());
-  require_count(call, kScales, "scales", b.columns * b.blocks);
-  require_count(call, kZeroPoints, "zero_points",
-                b.columns * (is_packed ? b.zero_point_bytes() : b.blocks));
-  require_count(call, kBias, "bias", b.columns);
+  require_count(call.tensor(kBias), "bias", b.columns);
   if (!call.has_input(kGroups)) return;
   // It may cover the padding of the last block too.
-  if (element_count(call.shape(kGroups)) != b.blocks * b.block_size) {
-    require_count(call, kGroups, "g_idx", b.depth);
+  if (element_count(call.shape(kGroups)) != b.padded_depth()) {
+    require_count(call.tensor(kGroups), "g_idx", b.depth);
   }
   const int32_t* groups = call.input<int32_t>(kGroups);
   for (int64_t k = 0; k < b.depth; ++k) {
@@ -63,109 +60,172 @@ void check_inputs(const Call& call, const Layout& b) {
   }
 }
 
-// One thread's float32 copy of a few columns of the weights, each stored as a row.
-class Columns {
+// The weights in the panels that simd::CodePanel describes.
+class Weights {
  public:
-  Columns(const simd::Kernels& simd, const Call& call, const Layout& layout, int64_t most)
-      : simd_(simd),
-        call_(call),
-        b_(layout),
-        zeros_(b_.blocks, static_cast<float>(1 << (b_.bits - 1))),
-        weights_(most * b_.depth + b_.block_size) {}
+  Weights(Device& device, const Layout& b, const SpkTensor& codes, const SpkTensor& scales,
+          const SpkTensor& zeros, const Allocate& allocate)
+      : b_(b), width_(device.simd.panel_width) {
+    const bool packs_zeros = zeros.dtype == SPK_UINT8;
+    require_count(codes, "B", b.columns * b.words() * 4);
+    require_count(scales, "scales", b.columns * b.blocks);
+    require_count(zeros, "zero_points",
+                  b.columns * (packs_zeros ? b.zero_point_bytes() : b.blocks));
+    words_ = reinterpret_cast<uint32_t*>(allocate({panel_count(), b.words(), width_}));
+    scales_ = allocate({panel_count(), b.blocks, width_});
+    if (zeros.data) zeros_ = allocate({panel_count(), b.blocks, width_});
+    device.pool.for_ranges(panel_count(), b.words() * width_, [&](int64_t begin, int64_t end) {
+      for (int64_t panel = begin; panel < end; ++panel) {
+        pack(codes, b.words(), panel, reinterpret_cast<float*>(words_));
+        pack(scales, b.blocks, panel, scales_);
+        if (zeros_) packs_zeros ? unpack_zeros(zeros, panel) : pack(zeros, b.blocks, panel, zeros_);
+      }
+    });
+  }
 
-  // The padding at the end of each column is overwritten by the next one.
-  const float* dequantize(int64_t first, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) dequantize_one(first + i, weights_.data() + i * b_.depth);
-    return weights_.data();
+  int64_t panel_count() const { return divide_up(b_.columns, width_); }
+
+  simd::CodePanel panel(int64_t index) const {
+    const int64_t first = index * b_.blocks * width_;
+    return {words_ + index * b_.words() * width_,
+            scales_ + first,
+            zeros_ ? zeros_ + first : nullptr,
+            b_.bits,
+            b_.block_size,
+            b_.blocks};
+  }
+
+  // For weights whose row k belongs to block groups[k].
+  void dequantize_reordered(int64_t index, const int32_t* groups, float* y) const {
+    const simd::CodePanel from = panel(index);
+    for (int64_t k = 0; k < b_.depth; ++k) {
+      const uint32_t* words = from.words + k * b_.bits / 32 * width_;
+      for (int64_t n = 0, at = groups[k] * width_; n < width_; ++n, ++at) {
+        const float code = words[n] >> k * b_.bits % 32 & ((1 << b_.bits) - 1);
+        *y++ = (code - (zeros_ ? from.zeros[at] : 1 << (b_.bits - 1))) * from.scales[at];
+      }
+    }
   }
 
  private:
-  float code_at(const uint8_t* codes, int64_t index) const {
-    const uint64_t bit = index * b_.bits;
-    return static_cast<float>(codes[bit / 8] >> bit % 8 & ((1 << b_.bits) - 1));
+  // Moves elements of four bytes, whatever they hold.
+  void pack(const SpkTensor& from, int64_t depth, int64_t panel, float* to) const {
+    pack_panel({static_cast<const float*>(from.data), 1, depth, b_.columns, true}, panel * width_,
+               width_, to + panel * depth * width_);
   }
 
-  const float* zero_points(int64_t column) {
-    if (call_.dtype(kZeroPoints) == SPK_FLOAT32) {
-      return call_.input<float>(kZeroPoints) + column * b_.blocks;
-    }
-    if (const uint8_t* packed = call_.input<uint8_t>(kZeroPoints)) {
-      packed += column * b_.zero_point_bytes();
-      for (int64_t i = 0; i < b_.blocks; ++i) zeros_[i] = code_at(packed, i);
-    }
-    return zeros_.data();
-  }
-
-  void dequantize_one(int64_t column, float* y) {
-    const uint8_t* codes = call_.input<uint8_t>(kCodes) + column * b_.code_bytes();
-    const float* scales = call_.input<float>(kScales) + column * b_.blocks;
-    const float* zeros = zero_points(column);
-    if (const int32_t* groups = call_.input<int32_t>(kGroups)) {
-      for (int64_t k = 0; k < b_.depth; ++k) {
-        y[k] = (code_at(codes, k) - zeros[groups[k]]) * scales[groups[k]];
+  void unpack_zeros(const SpkTensor& from, int64_t panel) const {
+    for (int64_t n = 0; n < width_; ++n) {
+      const int64_t column = std::min(panel * width_ + n, b_.columns - 1);
+      const auto* bytes = static_cast<const uint8_t*>(from.data) + column * b_.zero_point_bytes();
+      for (int64_t block = 0, bit = 0; block < b_.blocks; ++block, bit += b_.bits) {
+        zeros_[(panel * b_.blocks + block) * width_ + n] =
+            bytes[bit / 8] >> bit % 8 & ((1 << b_.bits) - 1);
       }
-    } else {
-      simd_.dequantize_blocks(codes, b_.bits, b_.block_size, b_.blocks, scales, zeros, y);
     }
   }
 
-  const simd::Kernels& simd_;
-  const Call& call_;
-  const Layout& b_;
-  std::vector<float> zeros_, weights_;
+  Layout b_;
+  int64_t width_;
+  uint32_t* words_;
+  float *scales_, *zeros_ = nullptr;
 };
 
-void multiply_few_rows(Device& device, const Call& call, const Layout& b, int64_t rows, float* y) {
-  const float* a = call.input<float>(kA);
-  const auto run = [&](int64_t begin, int64_t end) {
-    Columns columns(device.simd, call, b, kUnpackedColumns);
-    for (int64_t group = begin; group < end; ++group) {
-      const int64_t first = group * kUnpackedColumns;
-      const int64_t count = std::min(kUnpackedColumns, b.columns - first);
-      const float* weights = columns.dequantize(first, count);
-      for (int64_t row = 0; row < rows; ++row) {
-        device.simd.dot(a + row * b.depth, weights, b.depth, count, y + row * b.columns + first);
-      }
-    }
-  };
-  device.pool.for_ranges(divide_up(b.columns, kUnpackedColumns), kUnpackedColumns * b.depth, run);
+void multiply_few_rows(Device& device, const Call& call, const Layout& b, const Weights& weights,
+                       int64_t rows, float* y) {
+  constexpr int64_t kWidestPanel = 64;
+  const int64_t depth = b.padded_depth(), width = device.simd.panel_width;
+  float *x = call.scratch<float>({rows, depth + b.blocks}), *sums = x + rows * depth;
+  for (int64_t row = 0; row < rows; ++row) {
+    float* own = x + row * depth;
+    std::fill(std::copy_n(call.input<float>(kA) + row * b.depth, b.depth, own), own + depth, 0.0f);
+    device.simd.prepare_for_codes(own, b.bits, b.block_size, b.blocks, own, sums + row * b.blocks);
+  }
+  device.pool.for_ranges(
+      weights.panel_count(), rows * depth * width / 2, [&](int64_t begin, int64_t end) {
+        float results[kWidestPanel];
+        for (int64_t panel = begin; panel < end; ++panel) {
+          const int64_t first = panel * width;
+          for (int64_t row = 0; row < rows; ++row) {
+            device.simd.multiply_codes(weights.panel(panel), x + row * depth, sums + row * b.blocks,
+                                       results);
+            std::copy_n(results, std::min(width, b.columns - first), y + row * b.columns + first);
+          }
+        }
+      });
   finish_rows(device, {call.input<float>(kBias), nullptr, {}}, rows, b.columns, y);
 }
 
-void multiply_many_rows(Device& device, const Call& call, const Layout& b, int64_t rows, float* y) {
+void multiply_many_rows(Device& device, const Call& call, const Layout& b, const Weights& weights,
+                        int64_t rows, float* y) {
   const simd::Epilogue add_bias{call.input<float>(kBias), nullptr, {}};
+  const int64_t width = device.simd.panel_width, panels = kDequantizedColumns / width;
   const auto run = [&](int64_t begin, int64_t end) {
-    Columns columns(device.simd, call, b, kPackedColumns);
-    std::vector<float> panels(kPackedColumns * b.depth);
+    // The padding at the end of each panel is overwritten by the next one.
+    const std::unique_ptr<float[]> floats(new float[(panels * b.depth + b.block_size + 1) * width]);
+    float* aligned = floats.get() + -reinterpret_cast<uintptr_t>(floats.get()) / 4 % width;
     for (int64_t group = begin; group < end; ++group) {
-      const int64_t first = group * kPackedColumns;
-      const int64_t count = std::min(kPackedColumns, b.columns - first);
-      const Matrices weights{columns.dequantize(first, count), 1, b.depth, count, true};
+      const int64_t first = group * kDequantizedColumns;
+      const int64_t count = std::min(kDequantizedColumns, b.columns - first);
+      for (int64_t done = 0; done < count; done += width) {
+        const int64_t index = (first + done) / width, used = panel_width(device, count, done);
+        float* panel = aligned + done * b.depth;
+        if (const int32_t* groups = call.input<int32_t>(kGroups)) {
+          weights.dequantize_reordered(index, groups, panel);
+        } else {
+          device.simd.dequantize_codes(weights.panel(index), panel);
+        }
+        for (int64_t k = 1; used < width && k < b.depth; ++k) {
+          std::copy_n(panel + k * width, used, panel + k * used);
+        }
+      }
       multiply(device, {1,
                         rows,
                         dense_rows(call.input<float>(kA), b.depth, 0),
                         {{0, b.depth}},
-                        pack(device, weights, [&](const Shape&) { return panels.data(); }),
+                        {aligned, b.depth, count, 0},
                         y + first,
                         b.columns,
                         0,
                         advanced(add_bias, first, 0)});
     }
   };
-  device.pool.for_ranges(divide_up(b.columns, kPackedColumns), rows * b.depth, run);
+  device.pool.for_ranges(divide_up(b.columns, kDequantizedColumns), rows * b.depth * width, run);
+}
+
+void multiply_by_weights(Device& device, const Call& call, const Layout& b,
+                         const Weights& weights) {
+  check_inputs(call, b);
+  Shape shape = call.shape(kA);
+  shape.back() = b.columns;
+  float* y = call.output<float>(0, shape);
+  if (!y) return;
+  const int64_t rows = element_count(shape) / b.columns;
+  const bool is_few = rows <= kFewRows && !call.has_input(kGroups);
+  (is_few ? multiply_few_rows : multiply_many_rows)(device, call, b, weights, rows, y);
 }
 
 Kernel block_product(Device& device, const Node& node) {
-  return [&device, layout = Layout(node)](const Call& call) {
-    check_inputs(call, layout);
-    Shape shape = call.shape(kA);
-    shape.back() = layout.columns;
-    float* y = call.output<float>(0, shape);
-    if (!y) return;
-    const int64_t rows = element_count(shape) / layout.columns;
-    const auto product = rows <= kMostUnpackedRows ? multiply_few_rows : multiply_many_rows;
-    product(device, call, layout, rows, y);
-  };
+  const Layout b(node);
+  const SpkTensor &codes = node.input(kCodes), &scales = node.input(kScales),
+                  &zeros = node.input(kZeroPoints);
+  if (!codes.data || !scales.data || (node.has_input(kZeroPoints) && !zeros.data)) {
+    return [&device, b](const Call& call) {
+      const Weights weights(device, b, call.tensor(kCodes), call.tensor(kScales),
+                            call.tensor(kZeroPoints),
+                            [&](const Shape& shape) { return call.scratch<float>(shape); });
+      multiply_by_weights(device, call, b, weights);
+    };
+  }
+  const Weights weights(device, b, codes, scales, zeros, [&](const Shape& shape) {
+    return device.weights.allocate(element_count(shape));
+  });
+  return Kernel([&device, b, weights](const Call& call) {
+           multiply_by_weights(device, call, b, weights);
+         })
+      .using_input(kCodes, SPK_USE_SHAPE)
+      .using_input(kScales, SPK_USE_SHAPE)
+      .using_input(kZeroPoints, SPK_USE_SHAPE);
 }
 
 bool has_known_types(const Node& node) {

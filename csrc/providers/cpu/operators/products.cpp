@@ -104,8 +104,8 @@ Kernel unpacked_linear(Device& device, const Node& node) {
     compute_output(device, call, work.shape, activation, [&](const simd::Epilogue& last, float* y) {
       device.pool.for_ranges(work.columns, work.depth, [&](int64_t begin, int64_t end) {
         for (int64_t row = 0; row < work.rows; ++row) {
-          device.simd.dot(a + row * work.depth, b + begin * work.depth, work.depth, end - begin,
-                          y + row * work.columns + begin);
+          device.simd.dot(a + row * work.depth, b + begin * work.depth, work.depth, work.depth,
+                          end - begin, y + row * work.columns + begin);
         }
       });
       finish_rows(device, last, work.rows, work.columns, y);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "providers/cpu/integer/quantization.h"
 #include "providers/cpu/map.h"
 #include "providers/cpu/scalar.h"
 #include "providers/cpu/simd/kernels.h"
@@ -175,7 +176,22 @@ Kernel quantize(Device& device, const Node& node) {
 }
 
 Kernel dequantize(Device& device, const Node& node) {
-  return linear_map(device, node, loop_over<kDequantize, float, float, float>(), false);
+  const Kernel general =
+      linear_map(device, node, loop_over<kDequantize, float, float, float>(), false);
+  if (dtype_size(node.input(0).dtype) != 1 || node.input(1).dtype != SPK_FLOAT32 ||
+      node.output(0).dtype != SPK_FLOAT32 || node.integer("block_size", 0) != 0) {
+    return general;
+  }
+  return [&device, general](const Call& call) {
+    if (!has_one_scale(call)) return general(call);
+    const simd::Quantization from = quantization(call, 1, call.dtype(0));
+    const Shape shape = call.shape(0);
+    float* y = call.output<float>(0, shape);
+    device.pool.for_ranges(
+        element_count(shape), kCostOfArithmetic, [&](int64_t begin, int64_t end) {
+          device.integers.dequantize(call.input<uint8_t>(0) + begin, from, end - begin, y + begin);
+        });
+  };
 }
 
 // The scale and zero point that map the elements' range, widened to hold zero, onto uint8's.

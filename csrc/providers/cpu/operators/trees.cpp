@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "providers/cpu/device.h"
+#include "providers/cpu/scalar.h"
 
 namespace spokert::cpu {
 namespace {
@@ -19,7 +20,9 @@ enum Mode : uint8_t { kAtMost, kBelow, kAtLeast, kAbove, kEqual, kUnequal, kMemb
 enum Aggregate { kAverage, kSum, kMinimum, kMaximum };
 
 // So many rows pass through a tree while it is in the cache.
-constexpr int64_t kRowsAtOnce = 128;
+constexpr int64_t kRowsAtOnce = 512;
+// A row goes down so many trees together. Their loads overlap, and no choice is a jump to predict.
+constexpr size_t kTreesAtOnce = 8;
 
 void require_valid(bool condition, const char* what) {
   if (!condition) refuse("the trees are not valid: ", what);
@@ -53,6 +56,7 @@ class Forest {
     read_branches(node);
     for (const int32_t root : roots_) require_node(root);
     require_no_cycle();
+    simplify_comparisons();
   }
 
   template <typename T>
@@ -127,6 +131,46 @@ class Forest {
     require_valid(orphans.size() == branches_.size(), "a branch leads back to itself");
   }
 
+  // If every branch is an inequality, turns each into the same one.
+  void simplify_comparisons() {
+    const auto is_inequality = [](const Branch& branch) { return branch.mode <= kAbove; };
+    is_simple_ =
+        !branches_.empty() && std::all_of(branches_.begin(), branches_.end(), is_inequality);
+    if (!is_simple_) return;
+    for (Branch& branch : branches_) {
+      if (branch.mode >= kAtLeast && !std::isnan(branch.threshold)) {
+        std::swap(branch.children[0], branch.children[1]);
+        branch.missing_is_true = !branch.missing_is_true;
+      }
+      if (branch.mode == kBelow || branch.mode == kAtLeast) {
+        // Nothing is below -inf, and nothing is at most NaN.
+        branch.threshold =
+            branch.threshold == -INFINITY ? NAN : std::nextafter(branch.threshold, -INFINITY);
+      }
+      branch.mode = kAtMost;
+    }
+  }
+
+  // Takes each of kTreesAtOnce nodes down to a leaf, in a simple forest and for a row with no NaN.
+  template <typename T>
+  void descend_together(const T* x, int32_t* nodes) const {
+    const Branch* branches = branches_.data();
+    int64_t at[kTreesAtOnce], all_leaves;
+    std::copy_n(nodes, kTreesAtOnce, at);
+    do {
+      all_leaves = -1;
+#pragma GCC unroll 8
+      for (int64_t& node : at) {
+        const int64_t is_leaf = node >> 63;  // One that has arrived reads branch 0, to no effect.
+        const Branch& branch = branches[node & ~is_leaf];
+        const int64_t child = branch.children[x[branch.feature] <= branch.threshold];
+        node = (node & is_leaf) | (child & ~is_leaf);
+        all_leaves &= node;
+      }
+    } while (all_leaves >= 0);
+    std::copy_n(at, kTreesAtOnce, nodes);
+  }
+
   bool holds(int32_t index, double x) const {
     const Branch& branch = branches_[index];
     if (std::isnan(x)) return branch.missing_is_true || branch.mode == kUnequal;
@@ -163,14 +207,23 @@ class Forest {
     const bool is_extreme = aggregate_ == kMinimum || aggregate_ == kMaximum;
     double* const end = y + rows * target_count_;
     std::fill(y, end, is_extreme ? NAN : 0.0);
-    for (const int32_t root : roots_) {
+    bool is_quick[kRowsAtOnce];
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* own = x + row * width;
+      is_quick[row] = is_simple_ && std::none_of(own, own + feature_count_, is_nan<T>);
+    }
+    for (size_t first = 0; first < roots_.size(); first += kTreesAtOnce) {
+      const size_t trees = std::min(kTreesAtOnce, roots_.size() - first);
       for (int64_t row = 0; row < rows; ++row) {
-        int32_t at = root;
-        while (at >= 0) {
-          const Branch& branch = branches_[at];
-          at = branch.children[holds(at, x[row * width + branch.feature])];
+        const T* own = x + row * width;
+        int32_t nodes[kTreesAtOnce];
+        for (size_t i = 0; i < kTreesAtOnce; ++i) nodes[i] = i < trees ? roots_[first + i] : -1;
+        if (is_quick[row]) descend_together(own, nodes);
+        for (size_t i = 0; i < trees; ++i) {
+          int32_t at = nodes[i];
+          while (at >= 0) at = branches_[at].children[holds(at, own[branches_[at].feature])];
+          add_leaf(~at, y + row * target_count_);
         }
-        add_leaf(~at, y + row * target_count_);
       }
     }
     if (is_extreme) std::replace_if(y, end, [](double v) { return std::isnan(v); }, 0.0);
@@ -183,6 +236,7 @@ class Forest {
   std::vector<int32_t> roots_, member_starts_, leaf_starts_, targets_;
   std::vector<double> members_, weights_;
   std::vector<Branch> branches_;
+  bool is_simple_ = false;
 };
 
 template <typename T>

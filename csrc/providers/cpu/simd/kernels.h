@@ -59,12 +59,21 @@ struct Winograd {
                  int64_t rows, int64_t columns, int64_t row_stride, float* y);
 };
 
+// `panel_width` columns of weights (code - zero) * scale, with a scale and a zero for each block of
+// each column. A block is a multiple of 16 deep, and a word's first code is in its lowest bits.
+struct CodePanel {
+  const uint32_t* words;        // as [word, column]
+  const float *scales, *zeros;  // as [block, column]; null zeros are in the middle of the range
+  int64_t bits, block_size, blocks;
+};
+
 struct Kernels {
   int64_t lanes, panel_width;
 
   void (*multiply)(const Block& block);
-  // y[i] = x . b[i], for `count` rows of b.
-  void (*dot)(const float* x, const float* b, int64_t depth, int64_t count, float* y);
+  // y[i] = x . b[i], for `count` rows of b that are `stride` apart.
+  void (*dot)(const float* x, const float* b, int64_t stride, int64_t depth, int64_t count,
+              float* y);
   Winograd winograd2, winograd4;  // for at least `lanes` channels
 
   void (*depthwise)(const Run& run, const float* weights, const Epilogue& epilogue);
@@ -103,10 +112,24 @@ struct Kernels {
   // y = round(x / scale) + zero, within the limits of int8 or uint8. A NaN gives 0.
   void (*quantize)(const float* x, int64_t count, float scale, float zero, Bounds limits,
                    uint8_t* y);
-  // y = (code - zero) * scale, for codes of 2, 4 or 8 bits in blocks of a multiple of 16. Each
-  // block has its own scale and zero.
-  void (*dequantize_blocks)(const uint8_t* codes, int64_t bits, int64_t block_size, int64_t blocks,
-                            const float* scales, const float* zeros, float* y);
+
+  // Writes a panel of floats, as deep as the blocks are together.
+  void (*dequantize_codes)(const CodePanel& panel, float* y);
+  // Brings a row into the form that `multiply_codes` takes. y may be x.
+  void (*prepare_for_codes)(const float* x, int64_t bits, int64_t block_size, int64_t blocks,
+                            float* y, float* block_sums);
+  // One row times the panel. It writes the panel's whole width.
+  void (*multiply_codes)(const CodePanel& panel, const float* x, const float* block_sums, float* y);
+
+  struct Weights {
+    float largest, sum;
+  };
+  // Replaces each x by exp(score - largest score), where score = x * scale + bias. The bias may be
+  // null. If every score is -inf, every weight is zero.
+  Weights (*weigh_scores)(float* x, int64_t count, float scale, const float* bias);
+  // y = the sum of weights[i] * rows[i], for `count` rows that are `stride` apart.
+  void (*mix_rows)(const float* weights, const float* rows, int64_t stride, int64_t count,
+                   int64_t width, float* y);
 };
 
 extern const Kernels kBaseline, kAvx2, kAvx512;

@@ -1,4 +1,5 @@
 // The kernels of one instruction set. CMake gives its name, its lanes and its flags.
+#include "providers/cpu/simd/attention.h"
 #include "providers/cpu/simd/block_weights.h"
 #include "providers/cpu/simd/products.h"
 #include "providers/cpu/simd/quantization.h"
@@ -33,6 +34,10 @@ constexpr Kernels SPOKERT_LEVEL{kLanes,
                                 normalize_rms,
                                 bounds_with_zero,
                                 quantize,
-                                dequantize_blocks};
+                                dequantize_codes,
+                                prepare_for_codes,
+                                multiply_codes,
+                                weigh_scores,
+                                mix_rows};
 
 }  // namespace spokert::cpu::simd

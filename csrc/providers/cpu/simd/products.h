@@ -9,6 +9,7 @@ namespace {
 // 12 of 16 registers hold sums, or 24 of AVX-512's 32.
 constexpr int kTileRows = 6, kTileVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
+constexpr int64_t kRowWidth = kLanes == 4 ? 32 : 64;
 // The steps along the depth for each prefetch.
 constexpr int kStride = kLanes == 16 ? 2 : 4;
 
@@ -96,6 +97,29 @@ SPK_INLINE TileKernel tile_kernel(int64_t rows, int64_t vectors) {
   return multiply_tile<kRows, kVectors>;
 }
 
+// One row times several whole panels, since one panel has too few sums to hide their latency. Each
+// sum is made in the same order as in a tile, so a row's result does not depend on its batch.
+template <int kPanels>
+void multiply_row(const Block& block, const Finisher& finisher, int64_t column) {
+  constexpr uintptr_t kAhead = 512;
+  Vector sums[kPanels * kTileVectors] = {};
+  const int64_t apart = kPanelWidth * block.panel_depth;
+  const float* b = block.panels + column * block.panel_depth + block.first_k * kPanelWidth;
+  for (const Span* span = block.spans; span != block.spans + block.span_count; ++span) {
+    const float* a = block.rows[0] + span->offset;
+    for (int64_t k = 0; k < span->length; ++k, b += kPanelWidth) {
+      SPK_UNROLL for (int v = 0; v < kPanels * kTileVectors; ++v) {
+        const float* from = b + v / kTileVectors * apart + v % kTileVectors * kLanes;
+        if (v % kTileVectors == 0) prefetch_ahead(from, kAhead);
+        accumulate(sums[v], splat(a[k]), load(from));
+      }
+    }
+  }
+  SPK_UNROLL for (int v = 0; v < kPanels * kTileVectors; ++v, column += kLanes) {
+    finisher.write(sums[v] + finisher.bias(column), block.y, column);
+  }
+}
+
 // A tile's rows of A stay in the first cache while the panels stream from the second. Meanwhile
 // each row of tiles prefetches its share of the next panels, which are likely to be in main memory.
 void multiply(const Block& block) {
@@ -107,7 +131,11 @@ void multiply(const Block& block) {
   for (int64_t row = 0, left = tiles; left > 0; --left) {
     // Tiles of even height: a short last one would leave the multipliers idle.
     const int64_t rows = (block.row_count - row + left - 1) / left;
-    for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
+    int64_t column = 0;
+    for (; block.row_count == 1 && column + kRowWidth <= block.columns; column += kRowWidth) {
+      multiply_row<kRowWidth / kPanelWidth>(block, finisher, column);
+    }
+    for (; column < block.columns; column += kPanelWidth) {
       const int64_t vectors = least(kTileVectors, (block.columns - column + kLanes - 1) / kLanes);
       const int64_t panel = column * block.panel_depth;
       const float* b = block.panels + panel + block.first_k * vectors * kLanes;
@@ -122,24 +150,24 @@ void multiply(const Block& block) {
 }
 
 template <int kRows>
-SPK_INLINE void dot_rows(const float* x, const float* b, int64_t depth, float* y) {
+SPK_INLINE void dot_rows(const float* x, const float* b, int64_t stride, int64_t depth, float* y) {
   Vector sums[kRows] = {};
   int64_t k = 0;
   for (; k + kLanes <= depth; k += kLanes) {
-    SPK_UNROLL for (int r = 0; r < kRows; ++r) sums[r] += load(x + k) * load(b + r * depth + k);
+    SPK_UNROLL for (int r = 0; r < kRows; ++r) sums[r] += load(x + k) * load(b + r * stride + k);
   }
   SPK_UNROLL for (int r = 0; r < kRows; ++r) y[r] = sum_of(sums[r]);
   for (; k < depth; ++k) {
-    for (int r = 0; r < kRows; ++r) y[r] += x[k] * b[r * depth + k];
+    for (int r = 0; r < kRows; ++r) y[r] += x[k] * b[r * stride + k];
   }
 }
 
 // Several rows at once keep more reads from main memory in flight.
-void dot(const float* x, const float* b, int64_t depth, int64_t count, float* y) {
+void dot(const float* x, const float* b, int64_t stride, int64_t depth, int64_t count, float* y) {
   constexpr int kRows = 4;
   int64_t i = 0;
-  for (; i + kRows <= count; i += kRows) dot_rows<kRows>(x, b + i * depth, depth, y + i);
-  for (; i < count; ++i) dot_rows<1>(x, b + i * depth, depth, y + i);
+  for (; i + kRows <= count; i += kRows) dot_rows<kRows>(x, b + i * stride, stride, depth, y + i);
+  for (; i < count; ++i) dot_rows<1>(x, b + i * stride, stride, depth, y + i);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A vector of SPOKERT_LANES floats, in the compiler's own portable types.
 //
-// Everything in this folder's headers, but for kernels.h, is private to one build of level.cpp.
+// Everything in this folder's headers, but for kernels.h and integer_kernels.h, is private to one
+// build of level.cpp or integer_level.cpp.
 #pragma once
 
 #include <cstdint>
@@ -25,14 +26,38 @@ SPK_INLINE Vector splat(float x) { return x - Vector{}; }
 SPK_INLINE Vector load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
 SPK_INLINE void store(float* to, Vector x) { *reinterpret_cast<Unaligned*>(to) = x; }
 
+// Four bytes, in every lane.
+SPK_INLINE Bits splat_word(const uint8_t* from) {
+  uint32_t word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return Bits{} + word;
+}
+
+// The address may pass the end of the data, where a prefetch does nothing.
+SPK_INLINE void prefetch_ahead(const void* data, uintptr_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + bytes));
+}
+
 // The first `count` lanes, for the end of a row.
-Vector load_part(const float* from, int64_t count, float rest = 0) {
+inline Vector load_part(const float* from, int64_t count, float rest = 0) {
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+  const Integers is_wanted = Integers{0, 1, 2, 3, 4, 5, 6, 7} < int32_t(count);
+  return is_wanted ? __builtin_ia32_maskloadps256(reinterpret_cast<const Vector*>(from), is_wanted)
+                   : splat(rest);
+#else
   Vector x = splat(rest);
   __builtin_memcpy(&x, from, count * sizeof(float));
   return x;
+#endif
 }
-void store_part(float* to, Vector x, int64_t count) {
-  __builtin_memcpy(to, &x, count * sizeof(float));
+inline void store_part(float* to, Vector x, int64_t count) {
+  // In pieces of constant sizes, since a call of memcpy would cost more than they do.
+  const auto* from = reinterpret_cast<const float*>(&x);
+  SPK_UNROLL for (int64_t size = kLanes; size > 0; size /= 2) {
+    if (!(count & size)) continue;
+    __builtin_memcpy(to, from, size * sizeof(float));
+    to += size, from += size;
+  }
 }
 
 // These keep a NaN in x.

@@ -13,6 +13,6 @@ from spokert.compiler.lowering import (  # noqa: F401
     simple,
     windows,
 )
-from spokert.compiler.lowering.rules import apply_rule
+from spokert.compiler.lowering.rules import Target, apply_rule
 
-__all__ = ["apply_rule"]
+__all__ = ["Target", "apply_rule"]

@@ -93,7 +93,24 @@ def _open_loop(node: Node, builder: Builder) -> Body:
         inputs.append(builder.value(value.name, initial, rank))
     if not len(formal) == len(node.proto.input[2:]) <= len(node.proto.output):
         raise InvalidModelError(f"{node.label} and its body carry different numbers of values")
-    return _checked(node, open_subgraph(node, "body", inputs, builder), 1 + len(node.proto.output))
+    # The body reads an invariant from outside, where it may be a constant that a kernel can pack.
+    invariant = _invariants(node.attribute("body", onnx.GraphProto()))
+    outer = ["", "", *node.proto.input[2:]]
+    read = [outer[index] if index in invariant else name for index, name in enumerate(inputs)]
+    body = replace(open_subgraph(node, "body", read, builder), inputs=tuple(inputs))
+    body = _checked(node, body, 1 + len(node.proto.output))
+    outputs = (inputs[i] if i in invariant else name for i, name in enumerate(body.outputs, 1))
+    return replace(body, outputs=tuple(outputs))
+
+
+def _invariants(body: onnx.GraphProto) -> set[int]:
+    """The positions among a Loop body's inputs of the values that it hands on unchanged."""
+    origins: dict[str, str] = {}
+    for node in body.node:
+        if (node.domain, node.op_type, len(node.input), len(node.output)) == ("", "Identity", 1, 1):
+            origins[node.output[0]] = origins.get(node.input[0], node.input[0])
+    pairs = enumerate(zip(body.input[2:], body.output[1:], strict=False), 2)
+    return {i for i, (given, kept) in pairs if origins.get(kept.name, kept.name) == given.name}
 
 
 def _checked(node: Node, body: Body, outputs: int) -> Body:

@@ -1,20 +1,22 @@
-"""Products of 8-bit integers. They run exactly on the float32 kernels, which are the fast ones."""
+"""Products of 8-bit integers. They are exact, on a provider's integer or float32 kernels."""
 
 from collections.abc import Callable
 
 import numpy as np
 from onnx import TensorProto
 
-from spokert.compiler.ir.graph import static_size
+from spokert.compiler.ir.graph import Node, static_size
 from spokert.compiler.lowering.channels import along_axis, per_channel
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, rule
+from spokert.compiler.lowering.special_nodes import native
 from spokert.compiler.lowering.windows import channels_last
-from spokert.values import Array
+from spokert.values import Array, Shape
 
 _FLOAT, _INT32 = TensorProto.FLOAT, TensorProto.INT32
 _LARGEST_DIFFERENCE = 255
 # float32 holds every integer up to this.
 _EXACT = 2**24
+_FEWEST_OUTPUTS = 8
 
 
 @rule("MatMulInteger")
@@ -43,7 +45,27 @@ def qlinear_conv(emit: Emitter) -> str:
     return _requantize(emit, total, (x_scale, per_channel(emit, w_scale, total), y_scale), y_zero)
 
 
+def fills_vectors(convolution: Node, weights: Shape | None) -> bool:
+    """Whether each group has enough outputs for the integer kernels. A depthwise layer has not."""
+    groups, outputs = convolution.attribute("group", 1), weights[0] if weights else None
+    return bool(groups == 1 or (isinstance(outputs, int) and outputs >= _FEWEST_OUTPUTS * groups))
+
+
+def _is_single(emit: Emitter, parameter: str) -> bool:
+    return not parameter or emit.graph.type_of(parameter).shape in {(), (1,)}
+
+
+def _is_vector(emit: Emitter, parameter: str) -> bool:
+    return not parameter or emit.rank(parameter) in {0, 1}
+
+
 def _matmul(emit: Emitter, a: str, b: str, a_zero: str, b_zero: str) -> str:
+    shape, columns = emit.graph.type_of(a).shape, emit.graph.type_of(b).shape or ()
+    if len(columns) == 2 and _is_single(emit, a_zero) and _is_vector(emit, b_zero):
+        shape = (*shape[:-1], columns[1]) if shape else None
+        sums = native(emit, "IntegerLinear", [a, b, "", "", a_zero, b_zero], _INT32, shape)
+        if emit.has_kernel("spokert.IntegerLinear"):
+            return sums
     left, right = _centre(emit, a, a_zero and _per_row(emit, a_zero)), _centre(emit, b, b_zero)
     weights = emit.graph.constant(b)
     if weights is None or weights.ndim != 2:
@@ -53,6 +75,10 @@ def _matmul(emit: Emitter, a: str, b: str, a_zero: str, b_zero: str) -> str:
 
 
 def _conv(emit: Emitter, x: str, w: str, x_zero: str, w_zero: str) -> str:
+    if _is_single(emit, x_zero) and fills_vectors(emit.node, emit.graph.type_of(w).shape):
+        sums = channels_last(emit, "IntegerConv", x, [w, "", "", x_zero, w_zero], _INT32)
+        if emit.has_kernel("spokert.IntegerConv"):
+            return sums
     wide = emit.cast(_centre(emit, w, w_zero and along_axis(emit, w_zero, w, 0)), _FLOAT)
     if (weights := emit.graph.constant(w)) is not None and weights.ndim:
         bound = _largest_sum(emit, weights, w_zero)
@@ -116,7 +142,11 @@ def _requantize(emit: Emitter, total: str, scales: tuple[str, str, str], zero: s
         raise InapplicableError
     first, second, divisor = (emit.cast(scale, _FLOAT) for scale in scales)
     factor = emit("Div", emit("Mul", first, second), divisor)
-    rounded = emit("Round", emit("Mul", emit.cast(total, _FLOAT), factor))
-    shifted = emit("Add", rounded, emit.cast(zero, _FLOAT))
+    scaled = emit("Mul", emit.cast(total, _FLOAT), factor)
+    if _is_single(emit, zero):
+        quantized = emit("QuantizeLinear", scaled, emit.scalar(1, scaled), zero)
+        if emit.has_kernel("QuantizeLinear"):
+            return quantized
+    shifted = emit("Add", emit("Round", scaled), emit.cast(zero, _FLOAT))
     limits = (emit.scalar(limit, factor) for limit in (np.iinfo(dtype).min, np.iinfo(dtype).max))
     return emit.cast_like(emit("Clip", shifted, *limits), zero)

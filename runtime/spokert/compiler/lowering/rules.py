@@ -1,7 +1,7 @@
 """The registry of lowering rules, and what a rule builds its nodes with."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,15 +22,24 @@ class InapplicableError(Exception):
     """The rule cannot express this node. A message says why, in the error that the user sees."""
 
 
+@dataclass(frozen=True)
+class Target:
+    """Where a node is being lowered."""
+
+    producers: Mapping[str, Node]
+    """The node that wrote each earlier value, before any rewriting."""
+    accepts: Callable[[Node], bool]
+    """Whether the provider for which it is lowered has a kernel for a node."""
+
+
 class Emitter:
     """Collects the nodes that stand for one node."""
 
-    def __init__(self, node: Node, builder: Builder, producers: Mapping[str, Node]) -> None:
+    def __init__(self, node: Node, builder: Builder, target: Target) -> None:
         self.node = node
         self.builder = builder
         self.graph = builder.graph
-        self.producers = producers
-        """The node that wrote each earlier value, before any rewriting."""
+        self.target = target
         self.nodes: list[Node] = []
 
     def inputs(self, count: int) -> list[str]:
@@ -62,9 +71,16 @@ class Emitter:
         self.nodes.append(replace(self.builder.adopt(proto), bodies={"body": body}))
         return outputs
 
+    def has_kernel(self, operator: str) -> bool:
+        """Whether the provider accepts the latest node of this operator.
+
+        If not, the rule may go on with simpler ones. Nodes that nothing reads are dropped.
+        """
+        return self.target.accepts(next(n for n in reversed(self.nodes) if n.operator == operator))
+
     def nested(self) -> "Emitter":
         """An emitter for the nodes of a body."""
-        return Emitter(self.node, self.builder, self.producers)
+        return Emitter(self.node, self.builder, self.target)
 
     def dtype(self, name: str) -> np.dtype[Any]:
         return require(self.graph.type_of(name).dtype)
@@ -130,12 +146,12 @@ def require(value: _T | None) -> _T:
     return value
 
 
-def apply_rule(node: Node, builder: Builder, producers: Mapping[str, Node]) -> list[Node] | None:
+def apply_rule(node: Node, builder: Builder, target: Target) -> list[Node] | None:
     rules = _RULES.get(node.operator, {})
     function = rules.get(max((since for since in rules if since <= node.version), default=0))
     if function is None:
         return None
-    emit = Emitter(node, builder, producers)
+    emit = Emitter(node, builder, target)
     try:
         results = function(emit)
     except InapplicableError as error:

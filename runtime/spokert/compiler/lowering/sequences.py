@@ -12,7 +12,7 @@ _EDITS = {"SequenceErase", "SequenceInsert"}
 @rule("SequenceAt")
 def sequence_at(emit: Emitter) -> str:
     sequence, position = emit.inputs(2)
-    source = require(emit.producers.get(sequence))
+    source = require(emit.target.producers.get(sequence))
     if source.operator == "SplitToSequence" and len(source.reads) == 1:
         # Elements of unit extent need neither their number nor their position to be known.
         index = emit("Reshape", position, [1] if source.attribute("keepdims", 1) else [])
@@ -38,7 +38,7 @@ def concat_from_sequence(emit: Emitter) -> str:
 
 def _elements(emit: Emitter, sequence: str) -> list[str]:
     edits = []
-    while (source := require(emit.producers.get(sequence))).operator in _EDITS:
+    while (source := require(emit.target.producers.get(sequence))).operator in _EDITS:
         edits.append(source)
         sequence = source.proto.input[0]
     if source.operator == "SplitToSequence":

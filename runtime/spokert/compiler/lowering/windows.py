@@ -13,13 +13,20 @@ from spokert.compiler.lowering.channels import (
 from spokert.compiler.lowering.rules import Emitter, InapplicableError, rule
 
 
-def channels_last(emit: Emitter, op_type: str, x: str, weights: Sequence[str], **extra: int) -> str:
-    """Run the `spokert` operator, with the node's attributes, between two transpositions."""
+def channels_last(
+    emit: Emitter, op_type: str, x: str, weights: Sequence[str], element_type: int = 0, **extra: int
+) -> str:
+    """Run the `spokert` operator, with the node's attributes, between two transpositions.
+
+    The result has the type of x, unless another is given.
+    """
     node, rank = emit.node, _rank(emit, [x, *weights[:1]])
     shape = emit.graph.type_of(node.proto.output[0]).shape
     if shape is None or len(shape) != rank:
         shape = None if rank is None else (None,) * rank
-    y = emit.builder.value(op_type, x, shape and (shape[0], *shape[2:], shape[1]))
+    y, element_type = emit.builder.fresh(op_type), element_type or emit.builder.element_type(x)
+    shape = shape and (shape[0], *shape[2:], shape[1])
+    emit.builder.declare(y, helper.make_tensor_type_proto(element_type, shape))
     proto = onnx.NodeProto(
         domain="spokert",
         op_type=op_type,

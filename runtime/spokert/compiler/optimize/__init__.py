@@ -8,6 +8,8 @@ from spokert.compiler.ir.traversal import drop_unused
 from spokert.compiler.optimize import (
     activations,
     affine,
+    attention,
+    integers,
     layers,
     normalization,
     reshapes,
@@ -23,8 +25,8 @@ def optimize(graph: Graph, providers: Sequence[Provider]) -> Graph:
     # An operator must be recognised whole before a layer takes its first Mul or Add for its own.
     sweeps: Sequence[Sequence[Rule]] = (
         (*reshapes.RULES, *layout_rules(graph)),
-        (*activations.RULES, *normalization.RULES, *affine.MERGING_RULES),
-        (*affine.FOLDING_RULES, *layers.RULES, *transposes.FINAL_RULES),
+        (*activations.RULES, *normalization.RULES, *attention.RULES, *affine.MERGING_RULES),
+        (*affine.FOLDING_RULES, *integers.RULES, *layers.RULES, *transposes.FINAL_RULES),
     )
     builder, nodes = Builder(graph), graph.nodes
     for rules in sweeps:

@@ -2,13 +2,16 @@
 
 import math
 
+from onnx import TensorProto
+
 from spokert.compiler.ir.graph import Node
 from spokert.compiler.optimize.constants import axes_within, integers, number, per_channel
 from spokert.compiler.optimize.editor import Editor, rule
-from spokert.compiler.optimize.nodes import either_order, operand, remake
+from spokert.compiler.optimize.nodes import either_order, operand, remake, with_inputs
 from spokert.compiler.optimize.transposes import permutation
 
-_LAYERS = "spokert.Conv spokert.Linear"
+INTEGER_LAYERS = "spokert.IntegerConv spokert.IntegerLinear"
+_LAYERS = f"spokert.Conv spokert.Linear {INTEGER_LAYERS}"
 # The attributes that become `activation_alpha` and `activation_beta`, with their defaults.
 _ACTIVATIONS: dict[str, dict[str, float]] = {
     "Clip": {"min": -math.inf, "max": math.inf},
@@ -79,7 +82,7 @@ def residual(edit: Editor, node: Node) -> list[Node] | None:
     for value, other in either_order(node):
         layer = open_layer(edit, value, _LAYERS)
         if layer and not _grows(edit, value, other):
-            return [remake(layer, [*(operand(layer, i) for i in range(3)), other], node.writes)]
+            return [remake(layer, with_inputs(layer, {3: other}), node.writes)]
     return None
 
 
@@ -88,6 +91,8 @@ def activation(edit: Editor, node: Node) -> list[Node] | None:
     layer = edit.feeder(operand(node, 0), _LAYERS)
     if layer is None or layer.attribute("activation"):
         return None
+    if edit.builder.element_type(operand(node, 0)) in {TensorProto.INT8, TensorProto.UINT8}:
+        return None  # The layer's own activation comes before it quantises.
     name, parameters = node.operator, _ACTIVATIONS[node.operator].items()
     values = [
         number(edit, node, key, at, default) for at, (key, default) in enumerate(parameters, 1)

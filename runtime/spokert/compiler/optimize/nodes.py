@@ -1,6 +1,6 @@
 """Reads the parts of a node, and copies it with changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import onnx
@@ -12,6 +12,12 @@ from spokert.compiler.ir.graph import Node
 def operand(node: Node, index: int) -> str:
     """The name of an input, which is empty for one that is left out."""
     return str(node.proto.input[index]) if index < len(node.proto.input) else ""
+
+
+def with_inputs(node: Node, changes: Mapping[int, str]) -> list[str]:
+    """The node's inputs, with some of them set or replaced."""
+    count = max(len(node.proto.input), max(changes) + 1)
+    return [changes.get(index, operand(node, index)) for index in range(count)]
 
 
 def either_order(node: Node) -> Iterator[tuple[str, str]]:

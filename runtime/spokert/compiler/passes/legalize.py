@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from onnx import TensorProto
 
@@ -9,7 +10,7 @@ from spokert.compiler.emit.partition import takes, unsupported
 from spokert.compiler.ir.builder import Builder
 from spokert.compiler.ir.graph import Body, Graph, Node
 from spokert.compiler.ir.traversal import drop_unused, needed_nodes, walk
-from spokert.compiler.lowering import apply_rule
+from spokert.compiler.lowering import Target, apply_rule
 from spokert.compiler.lowering.control_flow import CONTROL_FLOW, infer_from_bodies, open_bodies
 from spokert.compiler.lowering.functions import inline_function
 from spokert.compiler.lowering.widen import widen
@@ -87,10 +88,12 @@ class _Legalizer:
             if opened := self._control_flow(node, depth):
                 yield [opened]
             return
-        if self._may_stay_in_float16(node) and (nodes := self._apply_rule(node, builder)):
+        target = Target(self._producers, lambda made: takes(providers[-1], made, builder.graph))
+        lower = partial(apply_rule, target=target)
+        if self._may_stay_in_float16(node) and (nodes := lower(node, builder)):
             # For a provider that has them in float16 itself, so with no further rewriting.
             yield list(self.sequence(nodes, providers, _DEEPEST_REWRITE + 1))
-        for rewrite in (widen, self._apply_rule, inline_function):
+        for rewrite in (widen, lower, inline_function):
             if nodes := rewrite(node, builder):
                 yield list(self.sequence(nodes, providers, depth + 1))
 
@@ -105,9 +108,6 @@ class _Legalizer:
             return False
         layer = self._producers.get(transpose.reads[0])
         return layer is not None and layer.operator == "spokert.Conv"
-
-    def _apply_rule(self, node: Node, builder: Builder) -> list[Node] | None:
-        return apply_rule(node, builder, self._producers)
 
     def _control_flow(self, node: Node, depth: int) -> Node | None:
         """The executor runs it, so its bodies may use any provider, but only carry tensors."""

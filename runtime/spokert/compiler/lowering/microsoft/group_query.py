@@ -16,6 +16,7 @@ from spokert.compiler.lowering.microsoft.heads import (
 from spokert.compiler.lowering.microsoft.normalization import rms_normalization
 from spokert.compiler.lowering.microsoft.signatures import contrib
 from spokert.compiler.lowering.rules import Emitter, InapplicableError
+from spokert.compiler.lowering.special_nodes import native
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,28 @@ def group_query_attention(
         ids = _given_positions(emit, ids, own, lengths) if ids else own
         q, k = (rotate(emit, x, ids, cos, sin, interleaved=rotary_interleaved) for x in (q, k))
     present = [_appended(emit, past, x, lengths) for past, x in ((past_k, k), (past_v, v))]
-    k, v = (emit("Slice", x, [0], emit("Unsqueeze", lengths.total, [0]), [2]) for x in present)
+    is_seen = _is_seen(emit, own, lengths, causal, local_window_size)
+    shape = emit.graph.type_of(q).shape
+    size = shape[-1] if shape else None
+    if not (softcap > 0 or sinks or smooth_softmax == 1) and isinstance(size, int) and size:
+        mask = emit("Where", is_seen, bias or emit.scalar(0, q), emit.scalar(LOWEST, q))
+        y = native(
+            emit,
+            "Attention",
+            [q, *present, mask, lengths.total],
+            emit.builder.element_type(q),
+            shape,
+            scale=scale or size**-0.5,
+            repeats=num_heads // kv_num_heads,
+        )
+        if emit.has_kernel("spokert.Attention"):
+            return [merge_heads(emit, y), *present]
 
+    k, v = (emit("Slice", x, [0], emit("Unsqueeze", lengths.total, [0]), [2]) for x in present)
     scores = scaled_scores(emit, _regrouped(emit, q, kv_num_heads), k, scale)
     scores = _regrouped(emit, scores, num_heads)
     if softcap > 0:
         scores = emit.times(emit("Tanh", emit("Div", scores, emit.scalar(softcap, q))), softcap)
-    is_seen = _is_seen(emit, own, lengths, causal, local_window_size)
     scores = emit("Where", is_seen, emit.plus(scores, bias), emit.scalar(LOWEST, q))
     weights = _softmax(emit, scores, sinks or (emit.scalar(0, q) if smooth_softmax == 1 else ""))
     y = _regrouped(emit, emit("MatMul", _regrouped(emit, weights, kv_num_heads), v), num_heads)
@@ -134,6 +150,15 @@ def _appended(emit: Emitter, past: str, new: str, lengths: _Lengths) -> str:
 
     The cache grows to the longest row's length, unless it has room already.
     """
+    batch, heads, _, size = emit.graph.type_of(new).shape or (None,) * 4
+    inputs, element_type = (
+        [past, new, lengths.starts, lengths.total],
+        emit.builder.element_type(new),
+    )
+    cache = native(emit, "AppendToCache", inputs, element_type, (batch, heads, None, size))
+    if emit.has_kernel("spokert.AppendToCache"):
+        return cache
+
     cached = emit.extent(past, 2) if past else emit.builder.constant(np.array(0, np.int64))
     shape = emit("Concat", emit("Shape", new, end=2), [1], emit("Shape", new, start=3), axis=0)
     parts = [past, new, emit.filled(shape, 0, emit.dtype(new))]

@@ -217,7 +217,7 @@ def dynamic_quantize_lstm(
     weights = _lstm_weights(emit, w, w_scale, w_zero), _lstm_weights(emit, r, r_scale, r_zero)
     proto = copy_of(emit.node.proto)
     proto.input[:] = [_rounded_to_bytes(emit, x), *weights, *optional]
-    plain = Emitter(replace(emit.node, proto=proto), emit.builder, emit.producers)
+    plain = Emitter(replace(emit.node, proto=proto), emit.builder, emit.target)
     results = lstm_reading_hidden(plain, _rounded_to_bytes)
     emit.nodes += plain.nodes
     return results
