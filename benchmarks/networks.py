@@ -14,14 +14,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import deployed
 import numpy as np
 import platformdirs
+from deployed import Feed
 
 CACHE = platformdirs.user_cache_path("spokert") / "networks"
 IMAGE = (3, 224, 224)
 VOCABULARY = 30522
-
-Feed = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Network:
     write: Callable[[Path], None]
     feed: Callable[..., Feed]
     """Seeded inputs. It takes `batch`, and for text `length`, where the model has them dynamic."""
+    tolerance: float = 1e-4
+    """How far two runtimes' outputs may differ, as a share of the largest element."""
+    exact_twin: str = ""
+    """The network whose outputs to expect, if this one lets onnxruntime be less exact."""
 
     def path(self) -> Path:
         """The model's file. Another process writes it, so that torch never loads in this one."""
@@ -163,11 +167,51 @@ _LIGHT = {
 }
 _EFFICIENTNET_B0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
 
+# Thirty layers that attend to a random cache magnify rounding errors.
+_DEEP = 1e-3
+_RESNET = Network("resnet50", partial(_export_trained, "microsoft/resnet-50"), images)
+_MINILM = Network("minilm", partial(_download, "Xenova/all-MiniLM-L6-v2"), tokens)
+_SMOLLM = Network(
+    "smollm2", deployed.export_decoder, partial(deployed.decoder_step, cached=2048), _DEEP
+)
+# A last bit decides which way an activation rounds, and later layers spread that step.
+_REQUANTIZED = 0.1
+
+
+def _quantize_resnet(path: Path) -> None:
+    deployed.quantize_statically(_RESNET.path, [images(4)], path)
+
+
 NETWORKS = {
     network.name: network
     for network in (
-        Network("resnet50", partial(_export_trained, "microsoft/resnet-50"), images),
-        Network("minilm", partial(_download, "Xenova/all-MiniLM-L6-v2"), tokens),
+        Network(
+            "minilm_int8",
+            partial(deployed.quantize_dynamically, _MINILM.path),
+            tokens,
+            _REQUANTIZED,
+        ),
+        Network("resnet50_int8", _quantize_resnet, images, _REQUANTIZED),
+        Network(
+            "smollm2_q4",
+            partial(deployed.quantize_to_4_bits, _SMOLLM.path, None),
+            deployed.decoder_step,
+            _DEEP,
+        ),
+        Network(
+            "smollm2_q4_level4",
+            partial(deployed.quantize_to_4_bits, _SMOLLM.path, 4),
+            deployed.decoder_step,
+            _DEEP,
+            exact_twin="smollm2_q4",
+        ),
+        _SMOLLM,
+        Network("loop", deployed.write_loop, deployed.state),
+        Network("forest", deployed.write_forest, deployed.samples),
+        Network("svm", deployed.write_svm, deployed.samples),
+        Network("forest_one_row", deployed.write_forest, partial(deployed.samples, 1)),
+        _RESNET,
+        _MINILM,
         *(Network(name, partial(_randomise_light, own), images) for name, own in _LIGHT.items()),
         Network("mobilenet_v2", partial(_export_random, "mobilenet_v2"), images),
         Network(

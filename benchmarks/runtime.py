@@ -1,26 +1,28 @@
 """spokert's CPU provider beside onnxruntime's: latency, peak memory and time to the first result.
 
 Each runtime has a process of its own. The two take turns, so that a machine whose speed drifts
-treats them alike.
+treats them alike. spokert's outputs must agree with onnxruntime's. Its first process compiles the
+model, and its second finds the plan in the cache.
 """
 
 import argparse
 import importlib
 import multiprocessing
+import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from networks import NETWORKS, Feed
+import numpy as np
+from networks import CACHE, NETWORKS, Feed
 
 OURS, PEER = "spokert", "onnxruntime"
 THREADS = (1, 2)
@@ -65,7 +67,32 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def latencies(network: str, threads: int, turns: int) -> dict[str, float]:
+def latest_outputs() -> list[Any]:
+    session, feed = _opened
+    outputs: list[Any] = session.run(None, feed)
+    return outputs
+
+
+def as_array(output: Any) -> np.ndarray:
+    """A classifier's list of dictionaries becomes a matrix."""
+    return np.array([[*row.values()] for row in output]) if isinstance(output, list) else output
+
+
+def distance(ours: Sequence[Any], peers: Sequence[Any]) -> float:
+    """The largest difference in any output, as a share of that output's largest element."""
+    pairs = ((as_array(a), as_array(b)) for a, b in zip(ours, peers, strict=True))
+    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in pairs]))
+
+
+def expected_outputs(network: str) -> list[Any]:
+    model = NETWORKS[NETWORKS[network].exact_twin or network].path()
+    with new_process() as process:
+        process.submit(open_and_run, PEER, model, network, 1).result()
+        return process.submit(latest_outputs).result()
+
+
+def latencies(network: str, threads: int, turns: int) -> tuple[dict[str, float], list[Any]]:
+    """Each runtime's median in milliseconds, and spokert's outputs."""
     times: dict[str, list[float]] = {OURS: [], PEER: []}
     with ExitStack() as stack:
         processes = {runtime: stack.enter_context(new_process()) for runtime in times}
@@ -76,10 +103,12 @@ def latencies(network: str, threads: int, turns: int) -> dict[str, float]:
         for _ in range(turns):
             for runtime, process in processes.items():
                 times[runtime] += process.submit(take_turn).result()
-    return {runtime: 1e3 * statistics.median(each) for runtime, each in times.items()}
+        outputs = processes[OURS].submit(latest_outputs).result()
+    return {runtime: 1e3 * statistics.median(each) for runtime, each in times.items()}, outputs
 
 
-def start_once(runtime: str, model: Path, network: str) -> tuple[float, float]:
+def start_once(runtime: str, network: str) -> tuple[float, float]:
+    model = NETWORKS[network].path()
     with new_process() as process:
         seconds = process.submit(open_and_run, runtime, model, network, max(THREADS)).result()
         process.submit(take_turn).result()
@@ -91,19 +120,30 @@ def beside(ours: float, peers: float, digits: int = 0) -> str:
 
 
 def latency_cells(network: str, turns: int) -> Iterator[str]:
+    expected, distances = expected_outputs(network), []
     for threads in THREADS:
-        medians = latencies(network, threads, turns)
-        yield beside(medians[OURS], medians[PEER], digits=1)
+        with empty_plan_cache():
+            medians, outputs = latencies(network, threads, turns)
+        distances.append(distance(outputs, expected))
+        if not distances[-1] <= NETWORKS[network].tolerance:
+            sys.exit(f"{network} differs from {PEER} by {distances[-1]:.1e} on {threads} threads")
+        yield beside(medians[OURS], medians[PEER], digits=1 if medians[PEER] > 1 else 3)
+    yield f"{max(distances):.0e}"
+
+
+@contextmanager
+def empty_plan_cache() -> Iterator[None]:
+    """For the processes that start meanwhile. It is on the disk where a user's would be."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as directory:
+        os.environ["SPOKERT_CACHE_DIR"] = directory
+        yield
 
 
 def start_cells(network: str, starts: int) -> Iterator[str]:
-    model = NETWORKS[network].path()
-    with tempfile.TemporaryDirectory() as folder:
-        plan = Path(folder, "model.spk")
-        command = [sys.executable, "-m", OURS, "compile", str(model), "-o", str(plan)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        ways = [(OURS, model), (OURS, plan), (PEER, model)]
-        rounds = [[start_once(*way, network) for way in ways] for _ in range(starts)]
+    rounds = []
+    for _ in range(starts):
+        with empty_plan_cache():
+            rounds.append([start_once(runtime, network) for runtime in (OURS, OURS, PEER)])
     for measure in (0, 1):
         *ours, peers = (
             statistics.median(start[measure] for start in way) for way in zip(*rounds, strict=True)
@@ -125,11 +165,11 @@ def main() -> None:
         parser.error(f"no network {sorted(unknown)}; there are {list(NETWORKS)}")
 
     print(f"Each cell is {OURS} / {PEER} {version(PEER)}.\n")
-    heads = ["Network", *(f"Latency at {threads}, ms" for threads in THREADS)]
+    heads = ["Network", *(f"Latency at {threads}, ms" for threads in THREADS), "Difference"]
     heads += [
-        f"{measure} from the {source}, {unit}"
+        f"{measure}, {which} process, {unit}"
         for measure, unit in (("First result", "ms"), ("Peak", "MB"))
-        for source in ("model", "plan")
+        for which in ("first", "second")
     ]
     print_row(heads)
     print_row(["---"] * len(heads))

@@ -78,12 +78,17 @@ class Interface:
 
     @classmethod
     def of_plan(
-        cls, inputs: Sequence["_ValueInfo"], outputs: Sequence["_ValueInfo"]
+        cls,
+        inputs: Sequence["_ValueInfo"],
+        outputs: Sequence["_ValueInfo"],
+        maps: Mapping[str, str] | None = None,
     ) -> "Interface":
+        """`maps` has the types of the outputs that Python computes."""
+        maps = maps or {}
         return cls(
             inputs=dict(map(_typed, inputs)),
             defaults=frozenset(name for name, _, _, has_default in inputs if has_default),
-            outputs=list(map(_typed, outputs)),
+            outputs=[(v[0], ValueType(maps[v[0]])) if v[0] in maps else _typed(v) for v in outputs],
         )
 
 

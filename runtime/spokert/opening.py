@@ -18,10 +18,12 @@ from spokert.errors import (
 )
 from spokert.interface import Interface
 from spokert.options import SessionOptions
+from spokert.plan_cache import CacheEntry, PlanRecord
 from spokert.plan_files import PLAN_MAGIC, is_plan_file, operators_of_plan
 from spokert.plugins import advice_for, complete, is_custom_domain
-from spokert.providers.registry import REFERENCE
+from spokert.providers.registry import CPU, REFERENCE
 from spokert.providers.selection import Selection
+from spokert.zip_maps import OBJECT_PROVIDER
 
 if TYPE_CHECKING:
     from spokert.compiler.frontend.source import ModelSource
@@ -45,7 +47,10 @@ def open_source(source: "ModelSource", selection: Selection, options: SessionOpt
     if not (options._overrides or options.optimized_model_filepath):
         if plan is not None:
             return _open_plan(plan, selection)
-        return _open_model(source, selection, options)
+        entry = _cache_entry(source, selection, options)
+        if entry and (cached := entry.load()):
+            return _open_cached(*cached, selection)
+        return _open_model(source, selection, options, entry)
     if plan is not None:
         raise InvalidArgumentError(
             "a plan is compiled already, so its dimensions and initializers cannot be overridden, "
@@ -92,7 +97,32 @@ def _retry_with_plugins(
     raise refusal
 
 
-def _open_model(source: "ModelSource", selection: Selection, options: SessionOptions) -> Opened:
+def _cache_entry(
+    source: "ModelSource", selection: Selection, options: SessionOptions
+) -> CacheEntry | None:
+    """A model in memory is never cached: its owner may have kept it off the disk on purpose."""
+    is_on_cpu = list(selection.choices) in ([CPU], [CPU, REFERENCE]) and not selection.plugins
+    if not is_on_cpu or not isinstance(source, str | os.PathLike):
+        return None
+    return CacheEntry.of(Path(source), [*selection.choices, repr(options.graph_optimization_level)])
+
+
+def _open_cached(plan: memoryview, record: PlanRecord, selection: Selection) -> Opened:
+    tables = selection.tables()
+    if partitions := [zip_map.as_partition for zip_map in record.zip_maps]:
+        tables.append((_native.Provider.from_python(OBJECT_PROVIDER, partitions), {}))
+    executor = _native.Session(plan, tables, consume=True)
+    inputs, outputs, _ = executor.info()
+    interface = Interface.of_plan(inputs, outputs, record.map_outputs)
+    return Opened(executor, interface, list(selection.choices))
+
+
+def _open_model(
+    source: "ModelSource",
+    selection: Selection,
+    options: SessionOptions,
+    entry: CacheEntry | None = None,
+) -> Opened:
     from spokert.compiler.pipeline import compile_model
 
     compiled = compile_model(
@@ -104,6 +134,8 @@ def _open_model(source: "ModelSource", selection: Selection, options: SessionOpt
     )
     plan, tables, interface = compiled.plan, compiled.tables, Interface.of_graph(compiled.graph)
     slow = compiled.python_nodes.get(REFERENCE) if selection.is_default else None
+    if entry and compiled.record:
+        entry.store(plan, compiled.record)
     del compiled  # Its weights go before the providers make their own copies.
     executor = _native.Session(plan, tables, consume=True)
     if slow:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -58,7 +59,7 @@ class ValueType:
     """None for anything but a tensor of a known type."""
     shape: Shape | None = None
 
-    @property
+    @cached_property
     def code(self) -> int:
         """The SpkDtype. Strings, sequences and whatever else the executor lacks are OPAQUE."""
         return OPAQUE if self.dtype is None else code_of(self.dtype)
@@ -68,6 +69,10 @@ class ValueType:
         if self.shape is None or self.code == OPAQUE:
             return None
         return [extent if isinstance(extent, int) else DYNAMIC for extent in self.shape]
+
+    @cached_property
+    def native_type(self) -> tuple[int, list[int] | None]:
+        return self.code, self.native_shape
 
     def to_native(self, value: object) -> NativeArray:
         """Convert a value to this type, with no copy where it is already in shape."""

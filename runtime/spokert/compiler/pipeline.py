@@ -10,7 +10,7 @@ from spokert.compiler.emit.plan import write_plan
 from spokert.compiler.emit.program import build_program
 from spokert.compiler.frontend.load import load
 from spokert.compiler.frontend.source import ModelSource
-from spokert.compiler.ir.graph import Graph
+from spokert.compiler.ir.graph import Graph, all_nodes
 from spokert.compiler.ir.traversal import drop_unused, in_every_scope
 from spokert.compiler.lowering.stacking import stack_in_loops
 from spokert.compiler.optimize import optimize
@@ -21,9 +21,11 @@ from spokert.compiler.passes.float16 import widen_between_nodes, widen_sums_of_s
 from spokert.compiler.passes.legalize import legalize
 from spokert.logs import logger
 from spokert.options import GraphOptimizationLevel
-from spokert.plugins import Plugin
-from spokert.providers.objects import with_object_provider
+from spokert.plan_cache import PlanRecord
+from spokert.plugins import Plugin, is_custom_domain
+from spokert.providers.objects import lone_zip_map, with_object_provider
 from spokert.providers.protocol import Provider
+from spokert.values import OPAQUE
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Compilation:
     """The C table and the options of each provider that the plan may name."""
     graph: Graph
     partitions: Sequence[Partition]
+    record: PlanRecord | None
+    """What a cache must keep beside the plan, or None if that would not be enough to run it."""
 
     @property
     def python_nodes(self) -> dict[str, list[str]]:
@@ -53,6 +57,8 @@ def compile_model(
     weight_checksums: bool = True,
 ) -> Compilation:
     graph = load(source, plugins)
+    protos = all_nodes(node.proto for node in graph.nodes)
+    domains = sorted(filter(is_custom_domain, {proto.domain for proto in protos}))
     providers = [provider.with_plugins(graph.plugins) for provider in providers]
     for provider in providers:
         graph = provider.specialize(graph)
@@ -75,7 +81,23 @@ def compile_model(
     program = build_program(graph, parts, providers)
     graph = _with_promised_types(graph)
     plan = write_plan(graph, program.steps, weight_checksums=weight_checksums)
-    return Compilation(plan, program.providers, _interface(graph), flatten(parts))
+    record = _record(graph, flatten(parts), domains)
+    return Compilation(plan, program.providers, _interface(graph), flatten(parts), record)
+
+
+def _record(graph: Graph, partitions: Sequence[Partition], domains: list[str]) -> PlanRecord | None:
+    in_python = [part for part in partitions if part.provider.runs_in_python]
+    zip_maps = [
+        zip_map
+        for part in in_python
+        if part.provider.is_internal and (zip_map := lone_zip_map(part.nodes, graph))
+    ]
+    given = (graph.type_of(name) for name in (*graph.inputs, *graph.initializers))
+    if graph.plugins or len(zip_maps) < len(in_python) or any(t.code == OPAQUE for t in given):
+        return None
+    outputs = {name: graph.type_of(name) for name in graph.outputs}
+    maps = {name: declared.name for name, declared in outputs.items() if declared.code == OPAQUE}
+    return PlanRecord(graph.data_files, domains, zip_maps, maps)
 
 
 def _log_placements(partitions: Sequence[Partition]) -> None:

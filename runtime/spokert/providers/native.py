@@ -28,8 +28,8 @@ class NativeProvider(Provider):
             proto.domain,
             proto.op_type,
             node.version,
-            graph.native_types(proto.input),
-            graph.native_types(proto.output),
+            graph.native_types(proto.input[:]),
+            graph.native_types(proto.output[:]),
             {name: tagged(array) for name, array in attributes.items()},
         )
 

@@ -15,6 +15,7 @@ from spokert.compiler.ir.rearrange import REARRANGEMENTS, rearrange
 from spokert.errors import InvalidArgumentError
 from spokert.providers.protocol import CompiledGraph, Provider, PythonProvider
 from spokert.values import Array
+from spokert.zip_maps import OBJECT_PROVIDER, ZipMap
 
 _Kernel: TypeAlias = Callable[[Sequence[Any]], Any]
 
@@ -22,7 +23,7 @@ _STRINGS = "tensor(string)"
 
 
 class ObjectProvider(PythonProvider):
-    name = "the CPU provider's part for strings and maps"
+    name = OBJECT_PROVIDER
     is_internal = True
 
     def accepts(self, node: Node, graph: Graph) -> bool:
@@ -56,19 +57,16 @@ def with_object_provider(providers: Sequence[Provider]) -> list[Provider]:
     return [provider for group in groups for provider in group]
 
 
-def _zip_map(node: Node) -> _Kernel:
+def lone_zip_map(nodes: Sequence[Node], graph: Graph) -> ZipMap | None:
+    """The kernel of a partition that is one ZipMap of a computed value."""
+    if [node.operator for node in nodes] != ["ai.onnx.ml.ZipMap"]:
+        return None
+    return None if graph.is_constant(nodes[0].reads[0]) else _zip_map(nodes[0])
+
+
+def _zip_map(node: Node) -> ZipMap:
     texts = [text.decode(errors="replace") for text in node.attribute("classlabels_strings", [])]
-    labels = texts or node.attribute("classlabels_int64s", [])
-
-    def run(inputs: Sequence[Array]) -> list[dict[str | int, float]]:
-        [scores] = inputs
-        if scores.ndim not in {1, 2} or scores.shape[-1] != len(labels):
-            raise InvalidArgumentError(
-                f"{node.label} has {len(labels)} labels, but scores of shape {list(scores.shape)}"
-            )
-        return [dict(zip(labels, row, strict=True)) for row in np.atleast_2d(scores).tolist()]
-
-    return run
+    return ZipMap(node.label, texts or node.attribute("classlabels_int64s", []))
 
 
 def _find_strings(node: Node) -> _Kernel:

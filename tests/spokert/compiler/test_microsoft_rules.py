@@ -39,5 +39,5 @@ def test_a_length_that_the_cache_does_not_have_is_an_error(last_position):
         num_heads=2,
         kv_num_heads=2,
     )
-    with pytest.raises(InvalidArgumentError, match="index"):
+    with pytest.raises(InvalidArgumentError, match="past positions in a cache of 3"):
         run(model, feed, CPU)

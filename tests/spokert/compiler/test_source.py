@@ -37,7 +37,7 @@ def assert_runs(session):
 
 def test_a_large_weight_is_a_view_of_the_serialized_model():
     serialized = product().SerializeToString()
-    _, weights = read_model(serialized)
+    _, weights, _ = read_model(serialized)
     np.testing.assert_array_equal(weights["w"], W)
     assert np.shares_memory(weights["w"], np.frombuffer(serialized, np.uint8))
 

@@ -46,7 +46,9 @@ def reporting_invalid_models() -> Iterator[None]:
         raise InvalidModelError(f"not a valid ONNX model: {str(error).strip()}") from None
 
 
-def _to_graph(model: onnx.ModelProto, initializers: Mapping[str, Array]) -> Graph:
+def _to_graph(
+    model: onnx.ModelProto, initializers: Mapping[str, Array], data_files: tuple[str, ...]
+) -> Graph:
     if not model.graph.output:
         raise InvalidModelError("not a valid ONNX model: it has no outputs")
     check_names(model)
@@ -64,7 +66,9 @@ def _to_graph(model: onnx.ModelProto, initializers: Mapping[str, Array]) -> Grap
     types = {name: type_of_array(array) for name, array in initializers.items()}
     types |= {value.name: value.type for value in inputs}
     names = tuple(value.name for value in inputs)
-    graph = Graph(nodes, names, outputs, initializers, types, opsets, promised, _metadata(model))
+    graph = Graph(
+        nodes, names, outputs, initializers, types, opsets, promised, _metadata(model), data_files
+    )
     return with_inferred_types(graph, outline)
 
 

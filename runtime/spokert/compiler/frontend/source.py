@@ -29,8 +29,8 @@ class WithDataFolder:
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | WithDataFolder
 
 
-def read_model(source: ModelSource) -> tuple[onnx.ModelProto, dict[str, Array]]:
-    """The model, whose own initializers may lack their data, and those as arrays."""
+def read_model(source: ModelSource) -> tuple[onnx.ModelProto, dict[str, Array], tuple[str, ...]]:
+    """The model, whose own initializers may lack their data; those as arrays; and its data files."""
     data: dict[int, memoryview] = {}
     files = _files_of(source)
     if isinstance(source, WithDataFolder):
@@ -50,7 +50,7 @@ def read_model(source: ModelSource) -> tuple[onnx.ModelProto, dict[str, Array]]:
         for index, tensor in enumerate(model.graph.initializer)
     }
     arrays |= {t.values.name: read_sparse_tensor(t) for t in model.graph.sparse_initializer}
-    return model, arrays
+    return model, arrays, files.locations if files else ()
 
 
 def parse_model(source: ModelSource) -> onnx.ModelProto:
@@ -100,6 +100,11 @@ class _ExternalFiles:
         self._folder = folder
         self._allowed = (folder.resolve(), *also_allowed)
         self._mapped: dict[str, memoryview] = {}
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        """Those that have been read, as the model gives them."""
+        return tuple(self._mapped)
 
     def take(self, tensor: TensorProto) -> memoryview:
         """The tensor's data. The tensor no longer refers to a file afterwards."""

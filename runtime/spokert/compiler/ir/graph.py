@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import AttributeProto, helper
 
 from spokert import _native
 from spokert.compiler.ir.tensors import native_attributes
@@ -16,6 +16,8 @@ from spokert.errors import InvalidModelError
 from spokert.interface import ModelMetadata
 from spokert.plugins import OperatorName, Plugin
 from spokert.values import ABSENT, Array, Shape, ValueType
+
+_MAY_HOLD_GRAPHS = {AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED}
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Node:
         """Such as `Conv`, or `spokert.Conv` outside ONNX's own domain."""
         return ".".join(filter(None, (self.proto.domain, self.proto.op_type)))
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Its own name or, as many exporters give none, that of its first output."""
         return str(self.proto.name or next(filter(None, self.proto.output), ""))
@@ -47,7 +49,7 @@ class Node:
         return f"{self.operator} node {self.name!r}"
 
     def attribute(self, name: str, default: object = None) -> Any:
-        given = (helper.get_attribute_value(a) for a in self.proto.attribute if a.name == name)
+        given = (helper.get_attribute_value(a) for a in self.proto.attribute[:] if a.name == name)
         return next(given, default)
 
     @cached_property
@@ -62,7 +64,7 @@ class Node:
 
     @cached_property
     def writes(self) -> tuple[str, ...]:
-        return tuple(filter(None, self.proto.output))
+        return tuple(filter(None, self.proto.output[:]))
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Graph:
     promised: Mapping[str, onnx.TypeProto] = field(default_factory=dict)
     """The outputs' shapes as the model gives them. Users see these, but they may be stale."""
     metadata: ModelMetadata = field(default_factory=ModelMetadata)
+    data_files: tuple[str, ...] = ()
+    """The files of the model's external data, relative to the model."""
     plugins: tuple[Plugin, ...] = ()
     custom: Mapping[OperatorName, _native.Operator] = field(default_factory=dict)
     """The plugins' operators, as they are in the model's opsets."""
@@ -119,8 +123,7 @@ class Graph:
 
     def native_types(self, names: Iterable[str]) -> list[tuple[int, list[int] | None]]:
         """The types of a node's inputs or outputs, as the C tables take them."""
-        types = (self.type_of(name) if name else None for name in names)
-        return [(each.code, each.native_shape) if each else (ABSENT, []) for each in types]
+        return [self.type_of(name).native_type if name else (ABSENT, []) for name in names]
 
     def definition_of(self, proto: onnx.NodeProto) -> _native.Operator | None:
         return self.custom.get((proto.domain, proto.op_type))
@@ -144,10 +147,10 @@ def static_size(shape: Shape | None) -> int | None:
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
+    # To iterate over a slice of a repeated field is several times quicker than over the field.
+    for attribute in node.attribute[:]:
+        if attribute.type in _MAY_HOLD_GRAPHS:
+            yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
@@ -173,7 +176,7 @@ def _tensor_type(dtype: np.dtype[Any], shape: tuple[int, ...]) -> onnx.TypeProto
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:
-    yield from filter(None, node.input)
+    yield from filter(None, node.input[:])
     for graph in subgraphs(node):
         own = {value.name for value in given_values(graph)}
         for inner in graph.node:

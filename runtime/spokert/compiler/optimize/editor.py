@@ -37,7 +37,10 @@ class Editor:
     ) -> None:
         self.builder = builder
         self._providers = providers
-        self._rules = rules
+        self._rules: dict[str, list[Rule]] = {}
+        for each in rules:
+            for operator in each.operators:
+                self._rules.setdefault(operator, []).append(each)
         self._kept: dict[int, Node] = {}
         self._producers: dict[str, tuple[Node, Provider | None]] = {}
         self._uses: Counter[str] = Counter()
@@ -111,8 +114,8 @@ class Editor:
         provider, operator = self._provider, node.operator
         if provider is None or not provider.allows_rewrites:
             return None
-        for each in self._rules:
-            nodes = each.rewrite(self, node) if operator in each.operators else None
+        for each in self._rules.get(operator, ()):
+            nodes = each.rewrite(self, node)
             if nodes and all(provider.accepts(new, self.builder.graph) for new in nodes):
                 return nodes
         return None
@@ -124,7 +127,7 @@ class Editor:
 
     def _resolve(self, node: Node) -> Node:
         """The node, reading past the Identity nodes that are gone."""
-        if any(name in self._aliases for name in node.proto.input):
+        if any(name in self._aliases for name in node.reads):
             node = remake(node, [self._aliases.get(name, name) for name in node.proto.input])
         return node
 
@@ -149,5 +152,5 @@ def _captures(node: Node) -> Iterator[str]:
 
 def _uses(node: Node) -> Iterator[str]:
     """Unlike `reads`, it gives a value once for each input that names it."""
-    yield from filter(None, node.proto.input)
+    yield from filter(None, node.proto.input[:])
     yield from _captures(node)

@@ -11,7 +11,8 @@ from spokert.compiler.ir.graph import Node
 
 def operand(node: Node, index: int) -> str:
     """The name of an input, which is empty for one that is left out."""
-    return str(node.proto.input[index]) if index < len(node.proto.input) else ""
+    inputs = node.proto.input
+    return str(inputs[index]) if index < len(inputs) else ""
 
 
 def with_inputs(node: Node, changes: Mapping[int, str]) -> list[str]:
