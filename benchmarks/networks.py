@@ -168,7 +168,7 @@ _LIGHT = {
 _EFFICIENTNET_B0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
 
 # Thirty layers that attend to a random cache magnify rounding errors.
-_DEEP = 1e-3
+_DEEP, _ROUNDED_TO_15_BITS = 1e-3, 2e-2
 _RESNET = Network("resnet50", partial(_export_trained, "microsoft/resnet-50"), images)
 _MINILM = Network("minilm", partial(_download, "Xenova/all-MiniLM-L6-v2"), tokens)
 _SMOLLM = Network(
@@ -202,7 +202,7 @@ NETWORKS = {
             "smollm2_q4_level4",
             partial(deployed.quantize_to_4_bits, _SMOLLM.path, 4),
             deployed.decoder_step,
-            _DEEP,
+            _ROUNDED_TO_15_BITS,
             exact_twin="smollm2_q4",
         ),
         _SMOLLM,

@@ -72,22 +72,21 @@ void transpose_4x4(const std::byte* from, int64_t from_stride, std::byte* to, in
 }
 
 // For elements of four bytes, contiguous from row to row in `from`, and within a row in `to`.
-void transpose_tile(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
-  const auto in = [=](int64_t row, int64_t i) { return from + row * 4 + i * columns.from_stride; };
-  const auto out = [=](int64_t row, int64_t i) { return to + row * rows.to_stride + i * 4; };
-  const auto cut = [](Axis axis, int64_t n) { return Axis{n, axis.from_stride, axis.to_stride}; };
-  const int64_t height = rows.extent / 4 * 4, width = columns.extent / 4 * 4;
-  for (int64_t row = 0; row < height; row += 4) {
-    for (int64_t i = 0; i < width; i += 4) {
-      transpose_4x4(in(row, i), columns.from_stride, out(row, i), rows.to_stride);
-    }
-  }
-  if (width < columns.extent) {
-    copy_each<4>(in(0, width), out(0, width), cut(rows, height), cut(columns, columns.extent % 4));
-  }
-  if (height < rows.extent) {
-    copy_each<4>(in(height, 0), out(height, 0), cut(rows, rows.extent % 4), columns);
-  }
+__attribute__((flatten)) void transpose_tile(const std::byte* from, std::byte* to, Axis rows,
+                                             Axis columns) {
+  if (rows.extent < 4 || columns.extent < 4) return copy_each<4>(from, to, rows, columns);
+  // The last block of each side overlaps its neighbour.
+  const int64_t last_row = rows.extent - 4, last_column = columns.extent - 4;
+  const auto copy_block = [=](int64_t row, int64_t i) {
+    transpose_4x4(from + row * 4 + i * columns.from_stride, columns.from_stride,
+                  to + row * rows.to_stride + i * 4, rows.to_stride);
+  };
+  const auto copy_band = [=](int64_t row) {
+    for (int64_t i = 0; i < last_column; i += 4) copy_block(row, i);
+    copy_block(row, last_column);
+  };
+  for (int64_t row = 0; row < last_row; row += 4) copy_band(row);
+  copy_band(last_row);
 }
 
 TileCopy tile_copy_for(int64_t size, const Axis& rows, const Axis& columns) {

@@ -91,8 +91,12 @@ class Blocks {
   int64_t across() const { return divide_up(products_.b.columns, columns_); }
 
   Place place(int64_t index) const {
-    const int64_t band = index / across();
-    return {band / down(), band % down() * rows_, index % across() * columns_};
+    const int64_t band = index / across(), column = index % across() * columns_;
+    // A convolution's groups share the cache lines of its pixels, so they take turns on each band.
+    if (products_.y_matrix_stride < products_.y_row_stride) {
+      return {band % products_.count, band / products_.count * rows_, column};
+    }
+    return {band / down(), band % down() * rows_, column};
   }
 
   const float* panels_of(const Place& at) const {

@@ -31,15 +31,21 @@ int usable_cpus() {
   return std::max<int>(std::thread::hardware_concurrency(), 1);
 }
 
-// Polls for a few microseconds. If that fails, it offers the CPU to a thread that has work.
+// Polls for about as long as a chunk takes. If that fails, it offers the CPU to a thread that has
+// work. Offering it sooner would lose it for a whole time slice whenever the machine is busy.
 template <typename Condition>
 bool poll(const Condition& holds) {
-  for (int i = 0; i < 128; ++i) {
-    if (holds()) return true;
+  constexpr std::chrono::microseconds kPolling{100};
+  if (holds()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + kPolling;
+  do {
+    for (int i = 0; i < 64; ++i) {
+      if (holds()) return true;
 #ifdef __x86_64__
-    __builtin_ia32_pause();
+      __builtin_ia32_pause();
 #endif
-  }
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
   sched_yield();
   return false;
 }

@@ -84,6 +84,14 @@ template <typename T>
 void Patches<T>::find(int64_t channel, int64_t first, int64_t count, const T** starts) const {
   const std::vector<WindowAxis>& axes = window_.axes;
   const WindowAxis& across = axes.back();
+  const auto is_pointwise = [](const WindowAxis& a) {
+    return a.kernel == 1 && a.stride == 1 && a.input == a.output && a.pad_begin == 0;
+  };
+  if (std::all_of(axes.begin(), axes.end(), is_pointwise)) {
+    for (int64_t i = 0, step = strides_.back(); i < count; ++i)
+      starts[i] = data_ + channel + (first + i) * step;
+    return;
+  }
   for (int64_t done = 0; done < count;) {
     int64_t offset = channel, rest = first + done;
     const int64_t length = std::min(across.output - rest % across.output, count - done);

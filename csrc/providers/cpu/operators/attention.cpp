@@ -1,10 +1,13 @@
 // Attention: softmax(scale * Q K' + bias) V, without ever holding all the scores.
 //
 // Q, K, V and the result are [batch, head, position, feature], or have their positions before their
-// heads where `positions_first` says so. The bias, the batches and the heads broadcast, and each
-// head of K and V serves `repeats` neighbouring heads of Q. Input 4, if given, says how many of the
-// keys there are: a cache may have room for more. With `nan_as_zero`, a query whose softmax is NaN,
-// as when every key is masked with -inf, gives zeros.
+// heads where `positions_first` says so. With `transposed_keys`, K has its positions last. The
+// bias, the batches and the heads broadcast, and each head of K and V serves `repeats` neighbouring
+// heads of Q; 0 stands for as many as Q needs. Input 4, if given, says how many of the keys there
+// are: a cache may have room for more.
+//
+// A query whose every key is masked with -inf gives NaNs, or with `masked_as_zero` zeros. With
+// `nan_as_zero`, any query whose softmax is NaN gives zeros.
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -29,15 +32,17 @@ struct Attributes {
   explicit Attributes(const Node& node)
       : scale(node.real("scale", 1)),
         repeats(node.integer("repeats", 1)),
+        transposed_keys(node.flag("transposed_keys")),
+        masked_as_zero(node.flag("masked_as_zero")),
         nan_as_zero(node.flag("nan_as_zero")),
         positions_first(node.integers("positions_first").value_or(Shape(4))) {
-    if (repeats < 1) refuse("repeats must be positive, not ", repeats);
+    if (repeats < 0) refuse("repeats must not be negative, but is ", repeats);
     if (positions_first.size() != 4) refuse("positions_first must have four elements");
   }
 
   float scale;
   int64_t repeats;
-  bool nan_as_zero;
+  bool transposed_keys, masked_as_zero, nan_as_zero;
   Shape positions_first;  // for Q, K, V and the result
 };
 
@@ -77,6 +82,7 @@ class Attention {
         k_(call.input<float>(kKey), call.shape(kKey), given.positions_first[1]),
         v_(call.input<float>(kValue), call.shape(kValue), given.positions_first[2]),
         bias_(call.input<float>(kBias), with_rank_4(call.shape(kBias)), false),
+        repeats_(count_repeats()),
         keys_(count_keys()),
         y_(allocate_result()) {}
 
@@ -110,14 +116,21 @@ class Attention {
     return common;
   }
 
+  int64_t count_repeats() const {
+    return given_.repeats ? given_.repeats
+                          : std::max<int64_t>(k_.heads ? q_.heads / k_.heads : 1, 1);
+  }
+
   int64_t count_keys() const {
-    if (q_.features != k_.features) refuse_shapes();
+    const bool transposed = given_.transposed_keys;
+    const int64_t stored = transposed ? k_.features : k_.positions;
+    if (q_.features != (transposed ? k_.positions : k_.features)) refuse_shapes();
     if (!call_.has_input(kKeyCount)) {
-      if (common_extent({k_.positions, bias_.features}) != v_.positions) refuse_shapes();
+      if (common_extent({stored, bias_.features}) != v_.positions) refuse_shapes();
       return v_.positions;
     }
     const int64_t count = call_.integer(kKeyCount);
-    if (count < 0 || count > std::min(k_.positions, v_.positions)) {
+    if (count < 0 || count > std::min(stored, v_.positions)) {
       refuse("there cannot be ", count, " keys in a cache of shape ", k_.shape());
     }
     if (bias_.features != 1 && bias_.features != count) refuse_shapes();
@@ -125,10 +138,9 @@ class Attention {
   }
 
   Heads<float> allocate_result() const {
-    const int64_t repeats = given_.repeats;
     Shape shape{common_extent({q_.batches, k_.batches, v_.batches, bias_.batches}),
-                common_extent({q_.heads, element_count({k_.heads, repeats}),
-                               element_count({v_.heads, repeats}), bias_.heads}),
+                common_extent({q_.heads, element_count({k_.heads, repeats_}),
+                               element_count({v_.heads, repeats_}), bias_.heads}),
                 common_extent({q_.positions, bias_.positions}), v_.features};
     if (given_.positions_first[3]) std::swap(shape[1], shape[2]);
     return {call_.output<float>(0, shape), shape, given_.positions_first[3] != 0};
@@ -143,11 +155,11 @@ class Attention {
     bias_ = {whole, shape, false};
   }
 
-  int64_t group_count() const { return y_.batches * y_.heads / given_.repeats; }
+  int64_t group_count() const { return y_.batches * y_.heads / repeats_; }
 
   Group group(int64_t index) const {
-    const int64_t groups = y_.heads / given_.repeats, batch = index / groups, own = index % groups;
-    return {batch, own * given_.repeats, k_.row(batch, own, 0), v_.row(batch, own, 0)};
+    const int64_t groups = y_.heads / repeats_, batch = index / groups, own = index % groups;
+    return {batch, own * repeats_, k_.row(batch, own, 0), v_.row(batch, own, 0)};
   }
 
   const float* bias_row(int64_t batch, int64_t head, int64_t position, int64_t key = 0) const {
@@ -156,14 +168,24 @@ class Attention {
 
   // Divides a weighted sum of the values by the sum of the weights.
   void normalize(float sum, float* y) const {
-    if (given_.nan_as_zero && !(sum > 0)) return void(std::fill_n(y, y_.features, 0.0f));
+    const bool is_zero = given_.nan_as_zero ? !(sum > 0) : given_.masked_as_zero && sum == 0;
+    if (is_zero) return void(std::fill_n(y, y_.features, 0.0f));
     std::transform(y, y + y_.features, y, [factor = 1 / sum](float x) { return x * factor; });
+  }
+
+  // The products of a query with `count` keys, from `first` on.
+  void score(const float* query, const float* keys, int64_t first, int64_t count, float* y) const {
+    if (given_.transposed_keys) {
+      device_.simd.mix_rows(query, keys + first, k_.stride, q_.features, count, y);
+    } else {
+      device_.simd.dot(query, keys + first * k_.stride, k_.stride, q_.features, count, y);
+    }
   }
 
   // Reads the keys and values where they lie. Threads take stretches of them, whose sums then meet.
   void attend_in_place() const {
     const simd::Kernels& simd = device_.simd;
-    const int64_t rows = given_.repeats * y_.positions, width = y_.features;
+    const int64_t rows = repeats_ * y_.positions, width = y_.features;
     const int64_t stretches = divide_up(keys_, kKeysAtOnce), count = group_count() * stretches;
     float* sums = call_.scratch<float>({count, rows, width});
     Weights* weights = call_.scratch<Weights>({count, rows});
@@ -176,8 +198,7 @@ class Attention {
         const int64_t keys = std::min(kKeysAtOnce, keys_ - first);
         for (int64_t row = 0; row < rows; ++row) {
           const int64_t head = own.head + row / y_.positions, position = row % y_.positions;
-          simd.dot(q_.row(own.batch, head, position), own.keys + first * k_.stride, k_.stride,
-                   q_.features, keys, scores);
+          score(q_.row(own.batch, head, position), own.keys, first, keys, scores);
           weights[i * rows + row] = simd.weigh_scores(scores, keys, given_.scale,
                                                       bias_row(own.batch, head, position, first));
           simd.mix_rows(scores, own.values + first * v_.stride, v_.stride, keys, width,
@@ -210,7 +231,7 @@ class Attention {
     const int64_t size = key_floats + element_count({keys_, round_up(width, lanes)});
     const int64_t most = std::clamp(kScoresAtOnce / keys_, kFewestQueries, kMostQueries) / 6 * 6;
     const int64_t queries = round_up(divide_up(y_.positions, divide_up(y_.positions, most)), 6);
-    const int64_t blocks = divide_up(y_.positions, queries), each = given_.repeats * blocks;
+    const int64_t blocks = divide_up(y_.positions, queries), each = repeats_ * blocks;
     const int64_t groups = std::min(
         group_count(), device_.pool.size() * std::max<int64_t>(2 * kScoresAtOnce / size, 1));
     float* packed = call_.scratch<float>({groups, size});
@@ -219,7 +240,8 @@ class Attention {
       device_.pool.for_ranges(count, size, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
           const Group own = group(done + i);
-          pack_rows({own.keys, 1, depth, keys_, true, 1, k_.stride}, packed + i * size);
+          pack_rows({own.keys, 1, depth, keys_, !given_.transposed_keys, 1, k_.stride},
+                    packed + i * size);
           pack_rows({own.values, 1, keys_, width, false, 1, v_.stride},
                     packed + i * size + key_floats);
         }
@@ -294,7 +316,7 @@ class Attention {
   const Attributes& given_;
   const Heads<const float> q_, k_, v_;
   Heads<const float> bias_;
-  const int64_t keys_;
+  const int64_t repeats_, keys_;
   const Heads<float> y_;
 };
 

@@ -21,7 +21,8 @@ struct Layout {
       : depth(node.integer("K")),
         columns(node.integer("N")),
         bits(node.integer("bits")),
-        block_size(node.integer("block_size")) {
+        block_size(node.integer("block_size")),
+        may_round(node.flag("may_round")) {
     if (bits != 2 && bits != 4 && bits != 8) refuse("bits must be 2, 4 or 8, not ", bits);
     if (block_size < 16 || block_size % 16 != 0) {
       refuse("block_size must be a multiple of 16, not ", block_size);
@@ -35,6 +36,7 @@ struct Layout {
   int64_t zero_point_bytes() const { return divide_up(blocks * bits, 8); }
 
   int64_t depth, columns, bits, block_size, blocks;
+  bool may_round;  // whether the model allows A to be rounded to integers
 };
 
 void require_count(const SpkTensor& tensor, const char* name, int64_t count) {
@@ -135,11 +137,18 @@ void multiply_few_rows(Device& device, const Call& call, const Layout& b, const 
                        int64_t rows, float* y) {
   constexpr int64_t kWidestPanel = 64;
   const int64_t depth = b.padded_depth(), width = device.simd.panel_width;
-  float *x = call.scratch<float>({rows, depth + b.blocks}), *sums = x + rows * depth;
+  const bool rounds = b.may_round && b.bits == 4 && device.simd.multiply_rounded;
+  float* x = call.scratch<float>({rows * (depth + b.blocks) + depth});
+  float *sums = x + rows * depth, *padded = sums + rows * b.blocks;
   for (int64_t row = 0; row < rows; ++row) {
-    float* own = x + row * depth;
-    std::fill(std::copy_n(call.input<float>(kA) + row * b.depth, b.depth, own), own + depth, 0.0f);
-    device.simd.prepare_for_codes(own, b.bits, b.block_size, b.blocks, own, sums + row * b.blocks);
+    std::fill(std::copy_n(call.input<float>(kA) + row * b.depth, b.depth, padded), padded + depth,
+              0.0f);
+    if (rounds) {
+      device.simd.round_for_codes(padded, b.block_size, b.blocks, x + row * depth);
+    } else {
+      device.simd.prepare_for_codes(padded, b.bits, b.block_size, b.blocks, x + row * depth,
+                                    sums + row * b.blocks);
+    }
   }
   device.pool.for_ranges(
       weights.panel_count(), rows * depth * width / 2, [&](int64_t begin, int64_t end) {
@@ -147,8 +156,12 @@ void multiply_few_rows(Device& device, const Call& call, const Layout& b, const 
         for (int64_t panel = begin; panel < end; ++panel) {
           const int64_t first = panel * width;
           for (int64_t row = 0; row < rows; ++row) {
-            device.simd.multiply_codes(weights.panel(panel), x + row * depth, sums + row * b.blocks,
-                                       results);
+            if (rounds) {
+              device.simd.multiply_rounded(weights.panel(panel), x + row * depth, results);
+            } else {
+              device.simd.multiply_codes(weights.panel(panel), x + row * depth,
+                                         sums + row * b.blocks, results);
+            }
             std::copy_n(results, std::min(width, b.columns - first), y + row * b.columns + first);
           }
         }

@@ -167,11 +167,17 @@ class Finisher {
     store(y + at, clamp(biased, low_, high_));
   }
 
-  // For the first `count` lanes of a sum that has no bias yet.
-  void write_part(Vector sum, int64_t count, int64_t column, float* y, int64_t at) const {
-    if (epilogue_.bias) sum += load_part(epilogue_.bias + column, count);
-    if (epilogue_.residual) sum += load_part(epilogue_.residual + at, count);
-    store_part(y + at, clamp(sum, low_, high_), count);
+  // For the first `count` lanes of some rows' sums, which have no bias yet.
+  __attribute__((noinline, flatten)) void write_parts(const Vector* sums, int64_t rows,
+                                                      int64_t count, int64_t column, float* y,
+                                                      int64_t at, int64_t stride) const {
+    const Vector bias = epilogue_.bias ? load_part(epilogue_.bias + column, count) : Vector{};
+    const float *residual = epilogue_.residual, low = low_, high = high_;
+    for (const Vector* end = sums + rows; sums != end; ++sums, at += stride) {
+      Vector sum = *sums + bias;
+      if (residual) sum += load_part(residual + at, count);
+      store_part(y + at, clamp(sum, low, high), count);
+    }
   }
 
   SPK_INLINE void complete(float* y, int64_t count) const {

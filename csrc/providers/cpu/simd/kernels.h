@@ -115,11 +115,15 @@ struct Kernels {
 
   // Writes a panel of floats, as deep as the blocks are together.
   void (*dequantize_codes)(const CodePanel& panel, float* y);
-  // Brings a row into the form that `multiply_codes` takes. y may be x.
+  // Brings a row into the form that `multiply_codes` takes.
   void (*prepare_for_codes)(const float* x, int64_t bits, int64_t block_size, int64_t blocks,
                             float* y, float* block_sums);
   // One row times the panel. It writes the panel's whole width.
   void (*multiply_codes)(const CodePanel& panel, const float* x, const float* block_sums, float* y);
+  // The same two for 4-bit codes and a row that is rounded to 15 bits, or null if that would be no
+  // quicker. y is as long as x.
+  void (*round_for_codes)(const float* x, int64_t block_size, int64_t blocks, float* y);
+  void (*multiply_rounded)(const CodePanel& panel, const float* x, float* y);
 
   struct Weights {
     float largest, sum;

@@ -7,6 +7,9 @@
 #include "providers/cpu/simd/waves.h"
 #include "providers/cpu/simd/windows.h"
 #include "providers/cpu/simd/winograd.h"
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+#include "providers/cpu/simd/block_weights_avx2.h"
+#endif
 
 namespace spokert::cpu::simd {
 
@@ -37,6 +40,14 @@ constexpr Kernels SPOKERT_LEVEL{kLanes,
                                 dequantize_codes,
                                 prepare_for_codes,
                                 multiply_codes,
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+                                round_for_codes,
+                                multiply_rounded,
+#else
+                                nullptr,
+                                nullptr,
+#endif
+
                                 weigh_scores,
                                 mix_rows};
 

@@ -71,10 +71,8 @@ void multiply_tile(const Tile& tile) {
   SPK_UNROLL for (int v = 0; v < kVectors; ++v) {
     if (v == kVectors - 1 && last_width < kLanes) {
       SPK_UNROLL for (int r = 0; r < kRows; ++r) edge[r] = sums[r][v];
-      for (int r = 0; r < kRows; ++r) {
-        tile.finisher.write_part(edge[r], last_width, first + v * kLanes, y,
-                                 corner + r * stride + v * kLanes);
-      }
+      tile.finisher.write_parts(edge, kRows, last_width, first + v * kLanes, y, corner + v * kLanes,
+                                stride);
     } else {
       const Vector bias = finisher.bias(first + v * kLanes);
       SPK_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -128,9 +126,10 @@ void multiply(const Block& block) {
   const int64_t tiles = (block.row_count + kTileRows - 1) / kTileRows;
   const uintptr_t step = least(kCacheLine, (kStride * kRowBytes + tiles - 1) / tiles);
   uintptr_t share = reinterpret_cast<uintptr_t>(block.upcoming);
-  for (int64_t row = 0, left = tiles; left > 0; --left) {
-    // Tiles of even height: a short last one would leave the multipliers idle.
-    const int64_t rows = (block.row_count - row + left - 1) / left;
+  // Tiles of even height: a short last one would leave the multipliers idle.
+  const int64_t height = block.row_count / tiles, taller = block.row_count % tiles;
+  for (int64_t row = 0, index = 0; index < tiles; ++index) {
+    const int64_t rows = height + (index < taller);
     int64_t column = 0;
     for (; block.row_count == 1 && column + kRowWidth <= block.columns; column += kRowWidth) {
       multiply_row<kRowWidth / kPanelWidth>(block, finisher, column);

@@ -51,13 +51,22 @@ inline Vector load_part(const float* from, int64_t count, float rest = 0) {
 #endif
 }
 inline void store_part(float* to, Vector x, int64_t count) {
-  // In pieces of constant sizes, since a call of memcpy would cost more than they do.
-  const auto* from = reinterpret_cast<const float*>(&x);
-  SPK_UNROLL for (int64_t size = kLanes; size > 0; size /= 2) {
-    if (!(count & size)) continue;
-    __builtin_memcpy(to, from, size * sizeof(float));
-    to += size, from += size;
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+  // In pieces, since AMD's masked store is slow.
+  if (count == kLanes) return store(to, x);
+  auto part = __builtin_ia32_vextractf128_ps256(x, 0);
+  if (count & 4) {
+    __builtin_memcpy(to, &part, 4 * sizeof(float));
+    to += 4, part = __builtin_ia32_vextractf128_ps256(x, 1);
   }
+  if (count & 2) {
+    __builtin_memcpy(to, &part, 2 * sizeof(float));
+    to += 2, part = __builtin_ia32_movhlps(part, part);
+  }
+  if (count & 1) *to = part[0];
+#else
+  __builtin_memcpy(to, &x, count * sizeof(float));
+#endif
 }
 
 // These keep a NaN in x.

@@ -77,7 +77,7 @@ struct WeightedSum {
   SPK_INLINE Vector add(Vector sum, Vector x, Vector weight) const { return sum + x * weight; }
   SPK_INLINE void write(Vector sum, float* y, int64_t at) const { finisher.write(sum, y, at); }
   void write_part(Vector sum, int64_t count, float* y, int64_t at) const {
-    finisher.write_part(sum, count, 0, y, at);
+    finisher.write_parts(&sum, 1, count, 0, y, at, 0);
   }
 };
 

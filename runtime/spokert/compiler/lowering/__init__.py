@@ -1,6 +1,7 @@
 """Rules that express an operator in simpler ones. Importing a module registers its rules."""
 
 from spokert.compiler.lowering import (  # noqa: F401
+    attention,
     einsum,
     microsoft,
     ml,

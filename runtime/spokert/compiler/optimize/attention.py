@@ -16,6 +16,8 @@ _SWAPS_HEADS = [0, 2, 1, 3]
 # Adding a score to a number below this changes nothing, so a mask may add it instead of writing it.
 _MASKED = -1e30
 _MOST_MASKS = 3
+# As `repeats`: as many as the queries' heads need.
+_AS_NEEDED = 0
 _SOFTMAX_OF_ONE_AXIS = 13
 
 
@@ -44,7 +46,8 @@ def attention(edit: Editor, node: Node) -> list[Node] | None:
     q, q_scale = _unscaled(edit, operand(scores.product, 0))
     turned, turned_scale = _unscaled(edit, operand(scores.product, 1))
     k, keys_are_swapped = _keys(edit, turned)
-    k, k_scale = _unscaled(edit, k)
+    is_transposed = not k
+    k, k_scale = _unscaled(edit, k or turned)
     v = operand(node, 1)
     scale = scores.scale * q_scale * turned_scale * k_scale
     if any(edit.rank(name) != rank for name in (q, k, v, softmax.writes[0])):
@@ -52,12 +55,9 @@ def attention(edit: Editor, node: Node) -> list[Node] | None:
     if not 1e-12 < abs(scale) < 1e12:
         return None
 
-    repeats = 1
-    keys, values = _repeated_heads(edit, k), _repeated_heads(edit, v)
-    if keys and values and keys[1] == values[1] and not keys_are_swapped:
-        (k, repeats), v = keys, values[0]
+    k, v, repeats = (k, v, 1) if keys_are_swapped else _shared_heads(edit, k, v)
     (q, q_first), (v, v_first) = _unswapped(edit, q), _unswapped(edit, v)
-    k, k_first = (k, True) if keys_are_swapped else _unswapped(edit, k)
+    k, k_first = (k, keys_are_swapped) if keys_are_swapped or is_transposed else _unswapped(edit, k)
     nodes, bias = _bias(edit, scores)
     inputs, output = [q, k, v], node.writes[0]
     if rank == 3:
@@ -74,10 +74,23 @@ def attention(edit: Editor, node: Node) -> list[Node] | None:
         scale=scale,
         repeats=repeats,
         nan_as_zero=int(nan_as_zero),
+        transposed_keys=int(is_transposed),
         positions_first=[int(q_first), int(k_first), int(v_first), 0],
     )
     last = [edit.substitute(node, "Squeeze", [output, first_axis])] if rank == 3 else []
     return [*nodes, fused, *last]
+
+
+@rule("spokert.Attention")
+def heads_in_place(edit: Editor, node: Node) -> list[Node] | None:
+    """A node that lowering made still reads its inputs through copies and transpositions."""
+    if node.attribute("positions_first"):
+        return None
+    q, k, v, *rest = node.proto.input
+    if node.attribute("repeats") == _AS_NEEDED:
+        k, v, _ = _shared_heads(edit, k, v)
+    inputs, flags = zip(*(_unswapped(edit, name) for name in (q, k, v)), strict=True)
+    return [remake(node, [*inputs, *rest], positions_first=[*map(int, flags), 0])]
 
 
 @rule("Transpose")
@@ -202,6 +215,14 @@ def _turned_as_matrices(edit: Editor, turned: str) -> str:
     return keys if all(is_same) else ""
 
 
+def _shared_heads(edit: Editor, k: str, v: str) -> tuple[str, str, int]:
+    """The keys and values before their heads were repeated, and how often that was."""
+    keys, values = _repeated_heads(edit, k), _repeated_heads(edit, v)
+    if keys and values and keys[1] == values[1]:
+        return keys[0], values[0], keys[1]
+    return k, v, 1
+
+
 def _repeated_heads(edit: Editor, name: str) -> tuple[str, int] | None:
     """The keys or values of which this repeats each head, and how often.
 
@@ -229,4 +250,4 @@ def _repeated_heads(edit: Editor, name: str) -> tuple[str, int] | None:
     return None
 
 
-RULES = (attention, merged_heads, shape_of_repeated_heads)
+RULES = (attention, heads_in_place, merged_heads, shape_of_repeated_heads)

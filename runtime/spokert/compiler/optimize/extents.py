@@ -43,7 +43,7 @@ def is_extent_of(edit: Editor, element: Element, value: str, axis: int) -> bool:
 
 
 def _computed(edit: Editor, name: str, depth: int) -> list[Element]:
-    node = edit.producer(name, "Concat Gather Reshape Shape Slice Squeeze Unsqueeze Where")
+    node = edit.producer(name, "Concat Gather Mul Reshape Shape Slice Squeeze Unsqueeze Where")
     if node is None:
         return []
     source = operand(node, 0)
@@ -57,6 +57,10 @@ def _computed(edit: Editor, name: str, depth: int) -> list[Element]:
             data, indices = (elements(edit, each, depth) for each in node.proto.input)
             valid = range(-len(data), len(data))
             return [data[i] if isinstance(i, int) and i in valid else None for i in indices]
+        case "Mul":
+            left, right = (elements(edit, each, depth) for each in node.proto.input)
+            pairs = zip(left, right, strict=True) if len(left) == len(right) else ()
+            return [element if factor == 1 else None for element, factor in pairs]
         case "Slice":
             start, end, steps = (elements(edit, operand(node, i), depth) for i in (1, 2, 4))
             match start, end, steps if operand(node, 4) else [1]:

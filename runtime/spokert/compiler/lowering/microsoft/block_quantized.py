@@ -20,6 +20,7 @@ _CODE_VALUES = {
         ]
     ),
 }
+_INT8_ACCURACY = 4
 
 
 def _require_bits(bits: int) -> None:
@@ -41,12 +42,14 @@ def matmul_nbits(
     N: int,
     block_size: int,
     bits: int = 4,
-    accuracy_level: int = 0,  # The least accuracy that A may have. It keeps float32's.
+    accuracy_level: int = 0,  # The least accuracy that A may have.
 ) -> str:
     _require_bits(bits)
     shape = emit.graph.type_of(a).shape
     inputs = [a, b, scales, zero_points, g_idx, bias]
     sizes = {"K": K, "N": N, "bits": bits, "block_size": block_size}
+    if accuracy_level == _INT8_ACCURACY:
+        sizes["may_round"] = 1
     return native(
         emit, "MatMulNBits", inputs, TensorProto.FLOAT, shape and (*shape[:-1], N), **sizes
     )

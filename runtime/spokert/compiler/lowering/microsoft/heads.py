@@ -4,6 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from spokert.compiler.lowering.rules import Emitter, InapplicableError
+from spokert.compiler.lowering.special_nodes import native
 
 LOWEST = float(np.finfo(np.float32).min)
 _END = 2**63 - 1
@@ -47,6 +48,10 @@ def rotate(emit: Emitter, x: str, ids: str, cos: str, sin: str, *, interleaved: 
     half = emit("Shape", cos, start=1)
     width = emit("Mul", half, 2)
     cos, sin = emit("Gather", cos, rows), emit("Gather", sin, rows)
+    shape, element_type = emit.graph.type_of(x).shape, emit.builder.element_type(x)
+    y = native(emit, "Rotate", [x, cos, sin], element_type, shape, interleaved=interleaved)
+    if emit.has_kernel("spokert.Rotate"):
+        return y
     if interleaved:
         real, imaginary = (emit("Slice", x, [first], width, [3], [2]) for first in (0, 1))
     else:
