@@ -1,6 +1,8 @@
 """These tests run against the installed wheel."""
 
 import multiprocessing
+import os
+import platform
 from concurrent.futures import ProcessPoolExecutor
 
 import cann_double
@@ -8,12 +10,17 @@ import cuda_double
 import pytest
 import rocm_double
 from hypothesis import HealthCheck, settings
-from models import CPU, CUDA
+from models import CPU, CUDA, one_node, random
+from onnx import helper, numpy_helper
 from rigs import ACCELERATORS, Rig, load_double
 
 import spokert
 
 ROCM = ACCELERATORS["rocm"].provider
+INSTRUCTION_SETS = {"x86_64": ["avx2", "avx512", "avx512vnni"], "aarch64": ["dotprod"]}
+
+# Each test compiles its own models, and leaves nothing in the user's cache.
+os.environ["SPOKERT_CACHE_MB"] = "0"
 
 settings.register_profile(
     "spokert",
@@ -24,6 +31,34 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("spokert")
+
+
+@pytest.fixture(params=["baseline", *INSTRUCTION_SETS.get(platform.machine(), [])])
+def run_on_cpu(request):
+    """Runs a model on two threads, at each instruction set that this machine has.
+
+    The inputs named as `constants` become its weights. With `has_shapes`, the others declare the
+    shapes that they are fed.
+    """
+    options = {"instruction_set": request.param, "intra_op_num_threads": 2}
+    try:
+        spokert.InferenceSession(one_node("Relu", random(1))[0], providers=[(CPU, options)])
+    except spokert.InvalidArgumentError as error:
+        pytest.skip(str(error))
+
+    def run_model(model, feed, constants=(), has_shapes=False, **more):
+        model = type(model).FromString(model.SerializeToString())
+        graph = model.graph
+        graph.initializer.extend(numpy_helper.from_array(feed[name], name) for name in constants)
+        for value in [value for value in graph.input if value.name in constants]:
+            graph.input.remove(value)
+        for value in graph.input if has_shapes else ():
+            element_type, shape = value.type.tensor_type.elem_type, feed[value.name].shape
+            value.type.CopyFrom(helper.make_tensor_type_proto(element_type, shape))
+        rest = {name: array for name, array in feed.items() if name not in constants}
+        return spokert.InferenceSession(model, providers=[(CPU, options | more)]).run(None, rest)
+
+    return run_model
 
 
 @pytest.fixture(scope="session")

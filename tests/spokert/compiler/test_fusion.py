@@ -272,3 +272,15 @@ def test_each_provider_gets_the_fusions_that_it_accepts(provider):
     model, feed = build("c = MatMul(x, matrix) y = Relu(c)", ROWS)
     assert remaining(model, provider) == {"Linear": 1}
     assert_matches_reference(model, feed, provider)
+
+
+@pytest.mark.parametrize(("handed_on", "layer"), [("Identity", "Linear"), ("Neg", "MatMul")])
+@pytest.mark.parametrize("trips", [0, 3])
+def test_weights_that_a_loop_hands_on_unchanged_are_constant(handed_on, layer, trips):
+    body = f"""y, last = Loop(trips, yes, x, square) <body = step (
+            int64 i, bool go, float[N, 6] h, float[6, 6] m
+        ) => (bool go2, float[N, 6] h2, float[6, 6] m2) {{
+            go2 = Identity(go)  h2 = MatMul(h, m)  m2 = {handed_on}(m)
+        }}>"""
+    constants = {"trips": np.array(trips), "yes": np.array(True), "square": random(6, 6)}
+    assert optimized(body, "float[N, 6] x", "y last", **constants)[layer] == 1

@@ -5,7 +5,7 @@ import pytest
 from foreign import foreign_node
 from models import CPU, assert_close, random, run
 
-from spokert import InferenceSession, InvalidArgumentError
+from spokert import InvalidArgumentError
 
 OPERATOR = "com.microsoft.MatMulNBits"
 
@@ -16,14 +16,20 @@ def packed(codes: np.ndarray, bits: int) -> np.ndarray:
     return np.packbits(each_bit.reshape(len(codes), -1), -1, bitorder="little")
 
 
-@pytest.mark.parametrize("instruction_set", ["baseline", "avx2", "avx512"])
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("is_reordered", [False, True])
 @pytest.mark.parametrize(
     ("rows", "depth", "columns", "block"),
-    [(0, 16, 3, 16), (1, 5, 1, 16), (8, 70, 9, 32), (9, 48, 67, 16), (130, 600, 150, 256)],
+    [
+        (0, 16, 3, 16),
+        (1, 5, 1, 16),
+        (3, 70, 69, 32),
+        (4, 70, 9, 32),
+        (9, 48, 67, 16),
+        (130, 600, 150, 256),
+    ],
 )
-def test_the_product(instruction_set, bits, is_reordered, rows, depth, columns, block):
+def test_the_product(run_on_cpu, bits, is_reordered, rows, depth, columns, block):
     rng, blocks = np.random.default_rng(0), -(-depth // block)
     codes, zeros = (rng.integers(0, 2**bits, (columns, n)) for n in (blocks * block, blocks))
     groups = (rng.permutation(depth) if is_reordered else np.arange(depth)) // block
@@ -37,15 +43,27 @@ def test_the_product(instruction_set, bits, is_reordered, rows, depth, columns, 
         bits=bits,
         block_size=block,
     )
-    try:
-        options = {"instruction_set": instruction_set, "intra_op_num_threads": 2}
-        session = InferenceSession(model, providers=[(CPU, options)])
-    except InvalidArgumentError as error:
-        if "has no instruction set" not in str(error):
-            raise
-        pytest.skip(f"this CPU has no {instruction_set}")
     weights = (codes[:, :depth] - zeros[:, groups]) * scales[:, groups]
-    assert_close(session.run(None, feed), [np.float32(a @ weights.T + bias)])
+    for constants in ([], list(feed)[1:]):
+        assert_close(run_on_cpu(model, feed, constants), [np.float32(a @ weights.T + bias)])
+
+
+@pytest.mark.parametrize("block", [16, 32, 128])
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize(("level", "step"), [(0, 2**-20), (4, 2**-14)])
+def test_how_far_each_accuracy_level_may_round_a_row(run_on_cpu, block, has_zeros, level, step):
+    rng, depth, blocks = np.random.default_rng(0), 250, 256 // block
+    codes, zeros = rng.integers(0, 16, (21, 256)), rng.integers(0, 16, (21, blocks))
+    codes[0], zeros = 15, zeros if has_zeros else np.full_like(zeros, 8)
+    a, scales = np.stack([random(depth), np.full(depth, -3, np.float32)]), random(21, blocks)
+    inputs = (a, packed(codes, 4), scales, packed(zeros, 4) if has_zeros else None)
+    sizes = {"K": depth, "N": 21, "block_size": block, "accuracy_level": level}
+    model, feed = foreign_node(OPERATOR, *inputs, **sizes)
+    weights = ((codes - zeros.repeat(block, 1)) * scales.repeat(block, 1))[:, :depth]
+    [y] = run_on_cpu(model, feed)
+    assert (np.abs(y - a @ weights.T) <= step * np.abs(a).max() * np.abs(weights).sum(1)).all()
+    a[0, 7] = np.nan
+    assert np.isnan(run_on_cpu(model, feed)[0]).tolist() == [[True] * 21, [False] * 21]
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,30 @@ def test_zip_map():
     ]
     with pytest.raises(InvalidArgumentError, match=r"2 labels, but scores of shape \[1, 3\]"):
         run(*foreign_node("ai.onnx.ml.ZipMap", random(1, 3), **labels), CPU)
+
+
+def test_each_inequality_at_and_beside_its_threshold():
+    """Each tree is one branch, and has a target of its own."""
+    tests = {"LEQ": np.less_equal, "LT": np.less, "GTE": np.greater_equal, "GT": np.greater}
+    values = np.float32([-np.inf, -1, 0, 1, np.nextafter(np.float32(1), 2), np.inf, np.nan])
+    branches = [(name, at, missing) for name in tests for at in values for missing in (0, 1)]
+    trees = range(len(branches))
+    model, feed = foreign_node(
+        "ai.onnx.ml.TreeEnsembleRegressor",
+        values[:, np.newaxis],
+        n_targets=len(trees),
+        nodes_treeids=[tree for tree in trees for _ in range(3)],
+        nodes_nodeids=[0, 1, 2] * len(trees),
+        nodes_featureids=[0, 0, 0] * len(trees),
+        nodes_truenodeids=[1, 0, 0] * len(trees),
+        nodes_falsenodeids=[2, 0, 0] * len(trees),
+        nodes_modes=[m for name, _, _ in branches for m in (f"BRANCH_{name}", "LEAF", "LEAF")],
+        nodes_values=[float(at) for _, at, _ in branches for _ in range(3)],
+        nodes_missing_value_tracks_true=[missing for *_, missing in branches for _ in range(3)],
+        target_treeids=trees,
+        target_nodeids=[1] * len(trees),
+        target_ids=trees,
+        target_weights=[1.0] * len(trees),
+    )
+    holds = [np.where(np.isnan(values), gap, tests[name](values, at)) for name, at, gap in branches]
+    np.testing.assert_array_equal(run(model, feed, CPU)[0], np.transpose(holds))

@@ -9,30 +9,14 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from models import CPU, assert_close, one_node, parse, random, reference
-from onnx import helper, numpy_helper
+from onnx import helper
 
 import spokert
 
 
-@pytest.fixture(params=["baseline", "avx2", "avx512"])
-def run(request):
-    """Runs a model on two threads. The inputs named as `constants` become its weights."""
-    options = {"instruction_set": request.param, "intra_op_num_threads": 2}
-    try:
-        spokert.InferenceSession(one_node("Relu", random(1))[0], providers=[(CPU, options)])
-    except spokert.InvalidArgumentError as error:
-        pytest.skip(str(error))
-
-    def run_model(model, feed, constants=(), **more):
-        model = type(model).FromString(model.SerializeToString())
-        graph = model.graph
-        graph.initializer.extend(numpy_helper.from_array(feed[name], name) for name in constants)
-        for value in [value for value in graph.input if value.name in constants]:
-            graph.input.remove(value)
-        rest = {name: array for name, array in feed.items() if name not in constants}
-        return spokert.InferenceSession(model, providers=[(CPU, options | more)]).run(None, rest)
-
-    return run_model
+@pytest.fixture
+def run(run_on_cpu):
+    return run_on_cpu
 
 
 def with_shapes(model, feed):
@@ -385,3 +369,10 @@ def test_an_unknown_instruction_set_lists_the_known_ones():
         spokert.InferenceSession(
             one_node("Relu", random(1))[0], providers=[(CPU, {"instruction_set": "mmx"})]
         )
+
+
+@pytest.mark.parametrize("columns", [64, 150])
+def test_a_row_has_the_same_product_alone_as_in_a_batch(run, columns):
+    a, b = random(9, 700), random(700, columns)
+    [batch], [alone] = (run(*one_node("MatMul", rows, b), ["x1"]) for rows in (a, a[4:5]))
+    np.testing.assert_array_equal(alone[0], batch[4])
