@@ -324,6 +324,17 @@ def bench_runtime(session: nox.Session) -> None:
 
 
 @nox.session
+def gpu_kit(session: nox.Session) -> None:
+    """Write a thin kit for tests/gpu/check.py. The arguments after `--` choose its one wheel."""
+    out = build_runtime(session, *(session.posargs or ("--variant", "cuda130")))
+    kit = Path("build/gpu-kit").resolve()
+    session.run("wheelyard", "test", "runtime", "--wheels", out, "--export", kit, "--thin")
+    session.run("wheelyard", "index", out, "--out", kit / "index")
+    [check] = kit.glob("source/*/tests/gpu/check.py")
+    session.log(f"Copy {kit} to the GPU machine, and start its {check.relative_to(kit)}")
+
+
+@nox.session
 def test_torch(session: nox.Session) -> None:
     """Build and test spokert.torch_extensions, and compile its kernels with nvcc. Needs g++."""
     install_runtime(session)

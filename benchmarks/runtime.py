@@ -81,7 +81,7 @@ def as_array(output: Any) -> np.ndarray:
 def distance(ours: Sequence[Any], peers: Sequence[Any]) -> float:
     """The largest difference in any output, as a share of that output's largest element."""
     pairs = ((as_array(a), as_array(b)) for a, b in zip(ours, peers, strict=True))
-    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in pairs]))
+    return float(np.max([np.abs(a - b).max() / (np.abs(b).max() or 1) for a, b in pairs]))
 
 
 def expected_outputs(network: str) -> list[Any]:

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from networks import NETWORKS
+from runtime import distance
 
 import spokert
 
@@ -13,9 +14,30 @@ SIZES = {
     "minilm": [{"batch": 1, "length": 128}, {"batch": 3, "length": 17}],
 }
 
+DEPLOYED = {
+    "minilm_int8": [{"batch": 1, "length": 128}, {"batch": 3, "length": 17}],
+    "resnet50_int8": [{"batch": 1}, {"batch": 3}],
+    "smollm2": [{"cached": 300}, {"batch": 2, "length": 40, "cached": 0}],
+    "smollm2_q4": [{"batch": 2}, {"length": 40, "cached": 0}],
+    "smollm2_q4_level4": [{}],
+    **{name: [{}] for name in ("loop", "forest", "forest_one_row", "svm")},
+}
 
-@pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
-def test_results_match_onnxruntime(network):
+
+@pytest.mark.parametrize("name", DEPLOYED)
+def test_deployed_models_match_onnxruntime(name):
+    network, options = NETWORKS[name], onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # With more, it breaks a forest's ties in another way.
+    ours = spokert.InferenceSession(network.path(), providers=["CPUExecutionProvider"])
+    theirs = onnxruntime.InferenceSession(NETWORKS[network.exact_twin or name].path(), options)
+    for size in DEPLOYED[name]:
+        feed = network.feed(**size)
+        assert distance(ours.run(None, feed), theirs.run(None, feed)) <= network.tolerance
+
+
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in DEPLOYED])
+def test_results_match_onnxruntime(name):
+    network = NETWORKS[name]
     ours, theirs = (
         runtime.InferenceSession(network.path(), providers=["CPUExecutionProvider"])
         for runtime in (spokert, onnxruntime)

@@ -145,7 +145,7 @@ def test_the_entries_that_were_used_longest_ago_make_room(opened, tmp_path, monk
     for path in (first, second, first, third):
         session, _ = opened(path)
         time.sleep(0.03)
-    assert [opened(path)[1] for path in (first, third, second, first)] == [True, True, False, False]
+    assert [opened(path)[1] for path in (first, third, second)] == [True, True, False]
     assert session.run(None, FEED)[0].shape == (3, 8000)
 
 

@@ -48,9 +48,11 @@ def test_a_plan_that_is_damaged_or_in_another_format_is_refused(tmp_path, damage
 def test_tensors_may_not_overlap():
     weights = {"a": random(2048), "b": random(2048, seed=1)}
     plan = hand_plan("() => (float[2048] y)", [step("Add", "a b", "y")], **weights)
-    moved = plan.replace(struct.pack("<Q", 8192), struct.pack("<Q", 4096), 1)
+    moved = bytearray(plan)
+    words = np.frombuffer(moved, np.uint64, tables_end(plan) // 8)
+    words[words == 8192] = 4096
     with pytest.raises(InvalidPlanError, match="overlap"):
-        open_plan(in_pages(reseal(bytearray(moved))))
+        open_plan(in_pages(reseal(moved)))
 
 
 VALUES = """(float[2] x, bool c, int64 n) => (float[2] y)
