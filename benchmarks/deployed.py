@@ -76,7 +76,9 @@ def quantize_dynamically(source: Callable[[], Path], path: Path) -> None:
     quantize_dynamic(source(), path, per_channel=True, reduce_range=True)
 
 
-def quantize_statically(source: Callable[[], Path], feeds: Iterable[Feed], path: Path) -> None:
+def quantize_statically(
+    source: Path, feeds: Iterable[Feed], path: Path, *, per_channel: bool
+) -> None:
     """In the QDQ format, with the uint8 activations for which onnxruntime is fastest on x86-64."""
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
     from onnxruntime.quantization.shape_inference import quant_pre_process
@@ -89,8 +91,10 @@ def quantize_statically(source: Callable[[], Path], feeds: Iterable[Feed], path:
 
     with tempfile.TemporaryDirectory() as directory:
         prepared = Path(directory, "model.onnx")
-        quant_pre_process(source(), prepared, skip_symbolic_shape=True)
-        quantize_static(prepared, path, Reader(), activation_type=QuantType.QUInt8)
+        quant_pre_process(source, prepared, skip_symbolic_shape=True)
+        quantize_static(
+            prepared, path, Reader(), per_channel=per_channel, activation_type=QuantType.QUInt8
+        )
 
 
 def quantize_to_4_bits(source: Callable[[], Path], accuracy_level: int | None, path: Path) -> None:

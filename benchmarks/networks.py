@@ -178,8 +178,8 @@ _SMOLLM = Network(
 _REQUANTIZED = 0.1
 
 
-def _quantize_resnet(path: Path) -> None:
-    deployed.quantize_statically(_RESNET.path, [images(4)], path)
+def _quantize(name: str, path: Path, *, per_channel: bool = False) -> None:
+    deployed.quantize_statically(NETWORKS[name].path(), [images(4)], path, per_channel=per_channel)
 
 
 NETWORKS = {
@@ -191,7 +191,14 @@ NETWORKS = {
             tokens,
             _REQUANTIZED,
         ),
-        Network("resnet50_int8", _quantize_resnet, images, _REQUANTIZED),
+        *(
+            Network(name, write, images, _REQUANTIZED)
+            for name, write in (
+                ("resnet50_int8", partial(_quantize, "resnet50")),
+                ("resnet50_int8_per_channel", partial(_quantize, "resnet50", per_channel=True)),
+                ("mobilenet_v2_int8", partial(_quantize, "mobilenet_v2")),
+            )
+        ),
         Network(
             "smollm2_q4",
             partial(deployed.quantize_to_4_bits, _SMOLLM.path, None),

@@ -28,9 +28,17 @@ inline SpkTensor view_of(const Array& tensor) {
   return {dtype, static_cast<int32_t>(array.ndim()), array.shape(), array.data()};
 }
 
+// NumPy has these ready, whereas it would have to parse the name of any other.
+inline py::dtype dtype_of_size(size_t size) {
+  return size == 1   ? py::dtype::of<uint8_t>()
+         : size == 2 ? py::dtype::of<uint16_t>()
+         : size == 4 ? py::dtype::of<uint32_t>()
+                     : py::dtype::of<uint64_t>();
+}
+
 // Shares the data with `owner`, or copies it if there is no owner.
 inline Array to_array(const SpkTensor& tensor, py::handle owner = {}) {
-  const py::dtype bytes("V" + std::to_string(spk_dtype_size(tensor.dtype)));
+  const py::dtype bytes = dtype_of_size(spk_dtype_size(tensor.dtype));
   if (owner) return {tensor.dtype, py::array(bytes, shape_of(tensor), tensor.data, owner)};
   // NumPy's own copy would give the GIL up, which is unsafe beneath the executor: see gil.h.
   py::array copy(bytes, shape_of(tensor));

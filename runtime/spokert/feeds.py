@@ -7,13 +7,15 @@ import numpy as np
 from spokert._native import ForeignTensor
 from spokert.dlpack import CPU, HOST_TYPES, SessionDevice
 from spokert.errors import InvalidArgumentError
-from spokert.values import Array, NativeArray, ValueType
+from spokert.values import OPAQUE, Array, NativeArray, ValueType, tagged
 
 
 def convert_input(
     name: str, value: Any, declared: ValueType, device: SessionDevice | None
 ) -> NativeArray | ForeignTensor:
     """Lists and numbers take the declared type, but an array is never cast."""
+    if type(value) is np.ndarray and value.dtype is declared.dtype and declared.code != OPAQUE:
+        return tagged(value)  # The usual case, which a small model's time depends on.
     if isinstance(value, ForeignTensor):
         return value
     if declared.dtype is None:

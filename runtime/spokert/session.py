@@ -21,7 +21,7 @@ from spokert.options import ProviderOptions, RunOptions, SessionOptions, as_text
 from spokert.ort_value import OrtValue
 from spokert.providers.registry import NUMBERED_DEVICES, REFERENCE
 from spokert.providers.selection import ProviderRequest, Selection, select_providers
-from spokert.values import OPAQUE, NativeArray, from_native, holding_opaque_values, tagged
+from spokert.values import OPAQUE, NativeArray, OpaqueValues, from_native, tagged
 
 if TYPE_CHECKING:
     from spokert.compiler.frontend.source import ModelSource
@@ -155,7 +155,7 @@ class InferenceSession:
         too, each as a `DeviceTensor`.
         """
         names = self.__output_names(output_names)
-        with logging_at(self.__severity(run_options)), holding_opaque_values():
+        with logging_at(self.__severity(run_options)), OpaqueValues():
             on_host, lent = self.__convert(input_feed)
             flag = tagged(run_options._terminate_flag) if run_options else None
             results = self._spokert_executor.run_on_device(
@@ -224,7 +224,9 @@ class InferenceSession:
     def __output_names(self, output_names: Sequence[str] | None) -> list[str]:
         if isinstance(output_names, str):
             raise InvalidArgumentError(f"output_names must be a list, such as [{output_names!r}]")
-        names = list(output_names or (name for name, _ in self._spokert_interface.outputs))
+        names = list(output_names or ())
+        if not names:
+            return [name for name, _ in self._spokert_interface.outputs]
         for name in names:
             if not isinstance(name, str):
                 raise InvalidArgumentError(f"output_names must hold strings, not {name!r}")

@@ -1,7 +1,5 @@
 """The types of a graph's values, and how values cross into the executor and back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,11 +105,11 @@ def from_native(native: NativeArray) -> Any:
     return array.view(dtype_of(code))
 
 
-@contextmanager
-def holding_opaque_values() -> Iterator[None]:
-    """Keep opaque values for the length of one run. The executor passes only their indices."""
-    token = _opaque_values.set([])
-    try:
-        yield
-    finally:
-        _opaque_values.reset(token)
+class OpaqueValues:
+    """Keeps opaque values for the length of one run. The executor passes only their indices."""
+
+    def __enter__(self) -> None:
+        self._token = _opaque_values.set([])
+
+    def __exit__(self, *exception: object) -> None:
+        _opaque_values.reset(self._token)

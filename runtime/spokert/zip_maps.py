@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-import numpy as np
-
 from spokert.errors import InvalidArgumentError
 from spokert.values import Array, NativeArray, ValueType, from_native
 
@@ -26,7 +24,8 @@ class ZipMap:
                 f"{self.node_label} has {len(labels)} labels, "
                 f"but scores of shape {list(scores.shape)}"
             )
-        return list(map(dict, map(zip, repeat(labels), np.atleast_2d(scores).tolist())))
+        rows = scores.tolist() if scores.ndim == 2 else [scores.tolist()]
+        return list(map(dict, map(zip, repeat(labels), rows)))
 
     def as_partition(self, inputs: list[NativeArray]) -> list[NativeArray]:
         """The form in which the executor calls a partition that has only this node."""

@@ -58,7 +58,7 @@ def checks(out: Path, has_gpu: bool) -> dict[str, Command]:
         "test-stage": (*stage, *(["--require-device"] if has_gpu else [])),
         "node-cases": (python, tests / "gpu/node_cases.py", "CUDA" if has_gpu else "CPU"),
         "torch-extensions": (*pytest, tests / "torch_extensions/test_on_gpu.py"),
-        "pick": (python, KIT / "index/pick.py", "--index", (KIT / "index").as_uri(), "spokert"),
+        "pick": (python, KIT / "index/pick.py", "spokert"),
         "compute-sanitizer": (*(sanitizer if has_gpu else ()), *pytest, *kernels, "-k", "cuda"),
     }
 

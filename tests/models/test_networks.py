@@ -20,6 +20,7 @@ DEPLOYED = {
     "smollm2": [{"cached": 300}, {"batch": 2, "length": 40, "cached": 0}],
     "smollm2_q4": [{"batch": 2}, {"length": 40, "cached": 0}],
     "smollm2_q4_level4": [{}],
+    **{name: [{}] for name in ("resnet50_int8_per_channel", "mobilenet_v2_int8")},
     **{name: [{}] for name in ("loop", "forest", "forest_one_row", "svm")},
 }
 

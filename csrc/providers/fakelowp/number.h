@@ -1,4 +1,4 @@
-// The emulated arithmetic, which docs/providers/fakelowp.md specifies.
+// The emulated arithmetic, which docs/spokert/providers/fakelowp.md specifies.
 #pragma once
 
 #include <algorithm>

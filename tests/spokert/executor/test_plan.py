@@ -2,6 +2,7 @@
 
 import struct
 
+import numpy as np
 import pytest
 from models import assert_close, network, parse, random
 from plans import compile_plan, hand_plan, in_pages, open_plan, reseal, step, tables_end

@@ -1,4 +1,4 @@
-/* A second float16 back end, written from docs/providers/fakelowp.md. It holds every element as a
+/* A second float16 back end, written from docs/spokert/providers/fakelowp.md. It holds every element as a
  * double, and trusts its inputs' shapes. -DOMIT=NAME removes one rounding. */
 #include <spokert/provider.h>
 #include <stdio.h>

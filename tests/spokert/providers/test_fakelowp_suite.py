@@ -82,7 +82,7 @@ def test_distance_is_counted_in_float16_steps(actual, expected, distance):
 
 
 def test_the_documented_bounds_are_the_suites():
-    page = HERE.parents[2] / "docs/providers/fakelowp.md"
+    page = HERE.parents[2] / "docs/spokert/providers/fakelowp.md"
     if not page.exists():
         pytest.skip("the docs are not beside the tests")
     rows = re.findall(r"^\| ([\w, ]+) \|.*\| (\d) \|$", page.read_text("utf-8"), re.M)

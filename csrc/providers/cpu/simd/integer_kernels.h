@@ -22,8 +22,8 @@ struct Spill {
 // `panel_width` columns of weights, as [step, column, kStep], padded with zeros.
 struct IntegerPanel {
   int8_t* weights;
-  int64_t run;  // how many steps may be added up in 16 bits
-  const Spill* spills;
+  int64_t run;          // how many steps may be added up in 16 bits
+  const Spill* spills;  // in the order of their columns
   int64_t spill_count;
 };
 

@@ -71,7 +71,7 @@ int64_t spill(int8_t* weights, int64_t steps, int64_t run, Spill* spills) {
 
 void prevent_overflow(IntegerPanel& panel, int64_t steps, Spill* spills) {
   // In instructions: each step has a product and a sum, and each run has one more.
-  constexpr int64_t kSpillCost = 4, kLongestRun = 8;
+  constexpr int64_t kSpillCost = 3, kLongestRun = 8;
   int64_t least_cost = INT64_MAX;
   for (int64_t run = 1; run <= kLongestRun; run *= 2) {
     const int64_t cost = kIntegerVectors * (steps / run + steps % run) +
@@ -86,20 +86,20 @@ void prevent_overflow(IntegerPanel& panel, int64_t steps, Spill* spills) {
 
 constexpr auto kPreventOverflow = prevent_overflow;
 
-// Adds the runs from `first` up to `last`, which count bytes. The 16-bit sums fill the registers,
-// so the 32-bit ones are in memory.
+// Adds the first `steps`, which are whole runs. The 16-bit sums fill the registers, so the 32-bit
+// ones are in memory.
 template <int kRows, int kRun>
-SPK_INLINE void add_runs(const uint8_t* const* rows, const int8_t* weights, int64_t first,
-                         int64_t last, uintptr_t prefetch, uintptr_t stride, Bits* sums) {
+SPK_INLINE void add_runs(const uint8_t* const* rows, const int8_t* weights, int64_t steps,
+                         uintptr_t prefetch, uintptr_t stride, Bits* sums) {
   const uint8_t* a[kRows];
-  SPK_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r] + last;
-  const auto* b = reinterpret_cast<const Weights*>(weights) + first / kStep * kIntegerVectors;
-  for (int64_t k = first - last; k < 0; k += kRun * kStep) {
+  SPK_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r] + steps * kStep;
+  const auto* b = reinterpret_cast<const Weights*>(weights);
+  for (int64_t k = -steps * kStep; k < 0; k += kRun * kStep) {
     Shorts tile[kRows][kIntegerVectors];
     SPK_UNROLL for (int step = 0; step < kRun; ++step, b += kIntegerVectors) {
       if (step % 2 == 0) {
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
-        prefetch += (kRun == 1 ? 1 : 2) * stride;
+        prefetch += 2 * stride;
       }
       const Weights columns[kIntegerVectors] = {b[0], b[1]};
       SPK_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -134,23 +134,49 @@ SPK_INLINE void add_runs(const uint8_t* const* rows, const int8_t* weights, int6
   }
 }
 
+// Adds one vector's steps from `first` on, and then its spills, widening each product at once.
+// Returns the next vector's spills.
+template <int kRows>
+SPK_INLINE const Spill* add_single_steps(const uint8_t* const* rows, const IntegerPanel& panel,
+                                         int vector, int64_t first, int64_t steps,
+                                         const Spill* spill, uintptr_t prefetch, uintptr_t stride,
+                                         Bits* sums) {
+  const Spill* const end = panel.spills + panel.spill_count;
+  const auto has_spill = [&] { return spill != end && spill->column == vector * kLanes; };
+  if (first == steps && !has_spill()) return spill;
+  const uint8_t* a[kRows];
+  Bits tile[kRows];
+  SPK_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r], tile[r] = sums[r * kIntegerVectors];
+  const auto add = [&](int64_t k, const int8_t* weights) __attribute__((always_inline)) {
+    Weights b;
+    __builtin_memcpy(&b, weights, sizeof b);
+    SPK_UNROLL for (int r = 0; r < kRows; ++r) {
+      tile[r] += widened(pair_sums(splat_word(a[r] + k), b));
+      asm("" : "+x"(tile[r]));  // or GCC would copy each sum to another register
+    }
+  };
+  const int8_t* weights = panel.weights + vector * sizeof(Weights);
+  for (int64_t k = first * kStep; k < steps * kStep; k += kStep, prefetch += stride) {
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+    add(k, weights + k * kIntegerVectors * kLanes);
+  }
+  for (; has_spill(); ++spill) add(spill->step * kStep, spill->weights);
+  SPK_UNROLL for (int r = 0; r < kRows; ++r) sums[r * kIntegerVectors] = tile[r];
+  return spill;
+}
+
 // sums[row, vector] += the tile's products. `prefetch` covers the next panel, `stride` at a step.
 template <int kRows>
 void add_products(const uint8_t* const* rows, const IntegerPanel& panel, int64_t steps,
                   uintptr_t prefetch, uintptr_t stride, Bits* sums) {
-  const int64_t whole = panel.run == 1 ? 0 : (steps & -panel.run) * kStep;
-  if (panel.run == 8) add_runs<kRows, 8>(rows, panel.weights, 0, whole, prefetch, stride, sums);
-  if (panel.run == 4) add_runs<kRows, 4>(rows, panel.weights, 0, whole, prefetch, stride, sums);
-  if (panel.run == 2) add_runs<kRows, 2>(rows, panel.weights, 0, whole, prefetch, stride, sums);
-  add_runs<kRows, 1>(rows, panel.weights, whole, steps * kStep, prefetch, stride, sums);
-  for (const Spill *spill = panel.spills, *end = spill + panel.spill_count; spill != end; ++spill) {
-    Weights b;
-    __builtin_memcpy(&b, spill->weights, sizeof b);
-    Bits* column = sums + uint32_t(spill->column) / kLanes;
-    const int64_t k = spill->step * kStep;
-    SPK_UNROLL for (int r = 0; r < kRows; ++r) {
-      column[r * kIntegerVectors] += widened(pair_sums(splat_word(rows[r] + k), b));
-    }
+  const int64_t whole = panel.run == 1 ? 0 : steps & -panel.run;
+  if (panel.run == 8) add_runs<kRows, 8>(rows, panel.weights, whole, prefetch, stride, sums);
+  if (panel.run == 4) add_runs<kRows, 4>(rows, panel.weights, whole, prefetch, stride, sums);
+  if (panel.run == 2) add_runs<kRows, 2>(rows, panel.weights, whole, prefetch, stride, sums);
+  const Spill* spill = panel.spills;
+  for (int v = 0; v < kIntegerVectors; ++v) {
+    spill =
+        add_single_steps<kRows>(rows, panel, v, whole, steps, spill, prefetch, stride, sums + v);
   }
 }
 
