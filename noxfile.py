@@ -287,7 +287,8 @@ def test_models(session: nox.Session) -> None:
     """Compare whole networks with onnxruntime. The first run downloads and exports them."""
     install_runtime(session)
     install_with_torch(session, "networks")
-    session.run("pytest", "tests/models", *session.posargs, env={"PYTHONPATH": "benchmarks"})
+    env = {"PYTHONPATH": "benchmarks", "SPOKERT_CACHE_MB": "0"}
+    session.run("pytest", "tests/models", *session.posargs, env=env)
 
 
 @nox.session

@@ -1,23 +1,18 @@
 """Keeps the plans of ONNX files between processes, so that a model is compiled only once.
 
-An entry is named by a digest of all that the compiler reads: the model, spokert itself, onnx, NumPy,
-the CPU and the session's settings. What only the parsed model can name, which is its external data
-and the domains of its operators, is listed in the entry and checked when that is opened.
+An entry is named by a digest of all that the compiler reads: the model, the installed code, the CPU
+and the session's settings. Only the parsed model can name its external data and the domains of its
+operators, so the entry lists those, and they are checked when it is opened.
 """
 
 import hashlib
 import json
-import mmap
 import os
 import struct
 import time
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib.util import find_spec
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +21,18 @@ import numpy as np
 from spokert import _native
 from spokert.atomic_files import write_atomically
 from spokert.errors import InvalidArgumentError
-from spokert.locations import NATIVE_FOLDER
+from spokert.fingerprints import changed_since, compiler_digest, compiler_has_changed, file_digest
 from spokert.logs import logger
+from spokert.pages import fresh_pages
 from spokert.plugins import OPERATORS_GROUP, entry_points
 from spokert.values import tagged
 from spokert.zip_maps import ZipMap
 
-DIRECTORY_VARIABLE = "SPOKERT_CACHE_DIR"
-SIZE_VARIABLE = "SPOKERT_CACHE_MB"
-
+_DIRECTORY_VARIABLE, _SIZE_VARIABLE = "SPOKERT_CACHE_DIR", "SPOKERT_CACHE_MB"
 _DEFAULT_MEGABYTES = 4096
 _SUFFIX = ".plan"
-_CHUNK = 1 << 20
-_FOOTER = struct.Struct("<II")
-# A file that changes twice within one tick of its file system's clock looks unchanged.
-_CLOCK_TICK_NS = 10_000_000
+# The plan's size, its checksum, and the trailer's checksum.
+_FOOTER = struct.Struct("<QQQ")
 _ABANDONED_SECONDS = 3600
 
 
@@ -60,7 +52,7 @@ class PlanRecord:
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """Its file holds the plan, a trailer in JSON, and the trailer's length and CRC."""
+    """Its file holds the plan, a trailer in JSON, and a footer."""
 
     model: Path
     path: Path
@@ -76,88 +68,70 @@ class CacheEntry:
             if not limit or not model.is_file() or model.stat().st_size > limit:
                 return None
             directory = _private_directory()
-            key = json.dumps([_environment(), _digest(model), *settings]).encode()
+            key = json.dumps([compiler_digest(), file_digest(model), *settings])
         except (OSError, RuntimeError) as error:
             logger.info("the plan cache is not used: %s", error)
             return None
-        return cls(
-            model, directory / (hashlib.sha256(key).hexdigest() + _SUFFIX), limit, started_ns
-        )
+        name = hashlib.sha256(key.encode()).hexdigest() + _SUFFIX
+        return cls(model, directory / name, limit, started_ns)
 
     def load(self) -> tuple[memoryview, PlanRecord] | None:
-        """The mapped plan, or None if the entry is missing, damaged or out of date."""
+        """None if the entry is missing, damaged or out of date."""
         try:
-            with self.path.open("rb") as file:
-                pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                size, stored = _read_trailer(pages)
-                # By reading, because a mapped page would count as this process's memory.
-                if _checksums(_chunks(file.fileno(), size)) != stored["checksums"]:
-                    raise ValueError("it does not match its checksums")
-            zip_maps = [ZipMap(**fields) for fields in stored["record"].pop("zip_maps")]
-            record = PlanRecord(**stored["record"], zip_maps=zip_maps)
-            is_same = self._data_digests(record.data_files) == stored["data"]
-            if not is_same or _has_plugin(record.custom_domains):
-                return None
+            plan, trailer = _read(self.path)
+            zip_maps = [ZipMap(**fields) for fields in trailer["record"].pop("zip_maps")]
+            record = PlanRecord(**trailer["record"], zip_maps=zip_maps)
+            is_same = self._data_digests(record.data_files) == trailer["data"]
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
             logger.warning("cannot use %s, so the model is compiled again: %s", self.path, error)
             return None
+        if not is_same or _has_plugin(record.custom_domains):
+            return None
         with suppress(OSError):
-            self.path.touch()
+            os.utime(self.path)
         logger.debug("the plan of %s comes from %s", self.model, self.path)
-        return memoryview(pages)[:size], record
+        return plan, record
 
     def store(self, plan: memoryview, record: PlanRecord) -> None:
         """A cache that cannot be written is no error."""
         if len(plan) > self.limit:
             return
         try:
-            parts = (plan[start : start + _CHUNK] for start in range(0, len(plan), _CHUNK))
-            data = self._data_digests(record.data_files)
-            stored = {"checksums": _checksums(parts), "data": data, "record": asdict(record)}
+            fields = {"data": self._data_digests(record.data_files), "record": asdict(record)}
             # Otherwise the compiler may have read other bytes than the digests describe.
             files = (self.model, *(self.model.parent / name for name in record.data_files))
-            if any(_changed_ns(file) + _CLOCK_TICK_NS > self.started_ns for file in files):
+            if changed_since(files, self.started_ns) or compiler_has_changed():
                 return
             _evict(self.path.parent, self.limit - len(plan))
-            text = json.dumps(stored).encode()
-            footer = _FOOTER.pack(len(text), zlib.crc32(text))
-            write_atomically(self.path, plan, text, footer, is_durable=False)
+            trailer = json.dumps(fields).encode()
+            footer = _FOOTER.pack(len(plan), _checksum(plan), _checksum(trailer))
+            write_atomically(self.path, plan, trailer, footer, is_durable=False)
         except OSError as error:
             logger.info("cannot write to the plan cache in %s: %s", self.path.parent, error)
 
     def _data_digests(self, names: Iterable[str]) -> dict[str, str]:
         paths = {name: self.model.parent / name for name in names}
-        return {name: _digest(path) for name, path in paths.items() if path.is_file()}
-
-
-def _read_trailer(pages: mmap.mmap) -> tuple[int, Any]:
-    """The size of the plan, and the trailer."""
-    length, crc = _FOOTER.unpack(pages[-_FOOTER.size :].rjust(_FOOTER.size))
-    size = len(pages) - _FOOTER.size - length
-    if size <= 0 or zlib.crc32(text := pages[size : size + length]) != crc:
-        raise ValueError("it is cut short or damaged")
-    return size, json.loads(text)
+        return {name: file_digest(path) for name, path in paths.items() if path.is_file()}
 
 
 def _limit() -> int:
-    text = os.environ.get(SIZE_VARIABLE) or str(_DEFAULT_MEGABYTES)
+    text = os.environ.get(_SIZE_VARIABLE) or str(_DEFAULT_MEGABYTES)
     if not text.isdecimal():
         raise InvalidArgumentError(
-            f"{SIZE_VARIABLE} must be a whole number of megabytes, or 0 for no cache, not {text!r}"
+            f"{_SIZE_VARIABLE} must be a whole number of megabytes, or 0 for no cache, not {text!r}"
         )
     return int(text) * 10**6
 
 
 def _private_directory() -> Path:
-    """Whoever can write a plan decides what a session computes, and whoever reads it has weights."""
-    if own := os.environ.get(DIRECTORY_VARIABLE):
-        directory = Path(own) / "plans"
+    """Whoever can write a plan decides what a session computes."""
+    if own := os.environ.get(_DIRECTORY_VARIABLE):
+        directory = Path(own, "plans")
     else:
-        directory = Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spokert/plans"
-        )
+        caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        directory = Path(caches, "spokert/plans")
     directory.mkdir(0o700, parents=True, exist_ok=True)
     facts = directory.stat()
     if facts.st_uid != os.geteuid() or facts.st_mode & 0o022:
@@ -165,62 +139,24 @@ def _private_directory() -> Path:
     return directory
 
 
-@cache
-def _environment() -> str:
-    """A digest of the code that compiles a model, and of the CPU on which it folds constants."""
-    package, onnx = Path(__file__).parent, find_spec("onnx")
-    site = Path(onnx.origin).parents[1] if onnx and onnx.origin else package
-    records = [site / name / "RECORD" for name in _names(site, "onnx-", ".dist-info")]
-    if not records:
-        raise FileNotFoundError("onnx is not installed from a wheel, so its files are not known")
-    files = [*records, NATIVE_FOLDER / "libspokert.so", Path(_native.__file__)]
-    digest = hashlib.sha256(np.__version__.encode())
-    for file in (*map(str, files), *_sources(str(package))):
-        with open(file, "rb", buffering=0) as source:  # noqa: PTH123  # pathlib would double the time.
-            digest.update(hashlib.sha256(source.read()).digest())
-    with Path("/proc/cpuinfo").open("rb") as lines:
-        first_cpu = takewhile(bytes.strip, lines)
-        digest.update(b"".join(ln for ln in first_cpu if ln.startswith((b"flags", b"Features"))))
-    return digest.hexdigest()
+def _read(path: Path) -> tuple[memoryview, Any]:
+    """The plan and the trailer.
 
-
-def _names(directory: Path, prefix: str, suffix: str) -> list[str]:
-    with os.scandir(directory) as entries:
-        return sorted(
-            e.name for e in entries if e.name.startswith(prefix) and e.name.endswith(suffix)
-        )
-
-
-def _sources(directory: str) -> Iterator[str]:
-    for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
-        if entry.name.endswith(".py"):
-            yield entry.path
-        elif entry.name != "__pycache__" and entry.is_dir():
-            yield from _sources(entry.path)
-
-
-def _chunks(descriptor: int, size: int) -> Iterator[memoryview]:
-    """The first bytes of a file. Each chunk overwrites the one before."""
-    buffer = memoryview(bytearray(min(_CHUNK, size)))
-    for start in range(0, size, _CHUNK):
-        yield buffer[: os.preadv(descriptor, [buffer[: size - start]], start)]
-
-
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
+    The file is read and not mapped: on NFS, a mapped file that another machine replaces or evicts
+    would kill this process.
+    """
     with path.open("rb") as file:
-        for chunk in _chunks(file.fileno(), os.fstat(file.fileno()).st_size):
-            digest.update(chunk)
-    return digest.hexdigest()
+        content = fresh_pages(max(os.fstat(file.fileno()).st_size, _FOOTER.size + 1))
+        file.readinto(content)
+    size, *checksums = _FOOTER.unpack(content[-_FOOTER.size :])
+    plan, trailer = content[:size], bytes(content[size : -_FOOTER.size])
+    if not (plan and trailer) or [_checksum(plan), _checksum(trailer)] != checksums:
+        raise ValueError("it is cut short or damaged")
+    return plan.toreadonly(), json.loads(trailer)
 
 
-def _checksums(chunks: Iterable[memoryview]) -> list[int]:
-    return [_native.fletcher_checksum(tagged(np.frombuffer(chunk, np.uint8))) for chunk in chunks]
-
-
-def _changed_ns(path: Path) -> int:
-    """When the file, or the link that leads to it, last changed."""
-    return max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns)
+def _checksum(data: bytes | memoryview) -> int:
+    return _native.fletcher_checksum(tagged(np.frombuffer(data, np.uint8)))
 
 
 def _has_plugin(domains: Sequence[str]) -> bool:
@@ -235,10 +171,7 @@ def _evict(directory: Path, room: int) -> None:
         with suppress(FileNotFoundError):
             files.append((path.stat(), path))
     for facts, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
-        is_entry = path.suffix == _SUFFIX
+        is_entry, is_old = path.suffix == _SUFFIX, time.time() - facts.st_mtime > _ABANDONED_SECONDS
         room -= facts.st_size if is_entry else 0
-        is_abandoned = (
-            path.suffix == ".partial" and time.time() - facts.st_mtime > _ABANDONED_SECONDS
-        )
-        if is_abandoned or (is_entry and room < 0):
+        if (is_entry and room < 0) or (path.suffix == ".partial" and is_old):
             path.unlink(missing_ok=True)

@@ -31,7 +31,7 @@ NOT_RUN = {
     "docs/index.md": {"https://example.com": "needs a web host"},
     "docs/spokert/providers/cann.md": {"": "needs the cann variant and an Ascend NPU"},
     "docs/spokert/providers/cuda.md": {"": NEEDS_GPU},
-    "docs/spokert/providers/fakelowp.md": {"./nox": "needs the library of the reader's own back end"},
+    "docs/spokert/providers/fakelowp.md": {"./nox": "needs the reader's own back end library"},
     "docs/spokert/providers/rocm.md": {"": NEEDS_GPU},
     "docs/spokert/providers/tensorrt.md": {"": NEEDS_GPU},
     "docs/spokert/providers/tvm.md": {"": "needs the tvm variant, and minutes to tune"},

@@ -112,6 +112,7 @@ def test_another_process_needs_no_onnx_until_spokert_changes(path, tmp_path):
     )
 
     def imports_onnx():
+        time.sleep(0.03)  # as in `saved`
         command = [sys.executable, "-c", script, path]
         return subprocess.check_output(command, cwd=package.parent, text=True).strip()
 

@@ -94,7 +94,8 @@ def repeated(name, batch):
 
 def grouped(batch=""):
     return f"""one = Div(two, two)  {repeated("k", batch)}  {repeated("v", batch)}  n = Shape(kr)
-        t = Transpose<perm = [0, 1, 3, 2]>(kr)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, vr)"""
+        t = Transpose<perm = [0, 1, 3, 2]>(kr)  s = MatMul(q, t)
+        p = Softmax(s)  y = MatMul(p, vr)"""
 
 
 GROUPED = "float[B, 6, S, 8] q, float[B, 2, T, 8] k, float[B, 2, T, 8] v"

@@ -41,7 +41,8 @@ def left_of(body, inputs="float[N, 4, 5, 6] x", zero="z"):
 @pytest.mark.parametrize("activation", ["Identity(c)", "Relu(c)", "Clip(c, low, high)"])
 def test_a_convolution_goes_from_bytes_to_bytes(zero, activation):
     body = f"""f = DequantizeLinear<axis = 0>(filters, scales, zeros)
-        c = Conv<pads = [1, 1, 1, 1]>(d, f, bias)  a = {activation}  y = QuantizeLinear(a, ys, {zero})"""
+        c = Conv<pads = [1, 1, 1, 1]>(d, f, bias)  a = {activation}
+        y = QuantizeLinear(a, ys, {zero})"""
     assert left_of(body, zero=zero) == {"QuantizeLinear": 1, "IntegerConv": 1}
 
 
@@ -70,8 +71,8 @@ def test_a_product_that_integers_cannot_give_stays_in_floats(layer):
 
 
 def test_what_follows_the_quantised_result_is_not_fused_before_it():
-    body = """f = DequantizeLinear(weights, s)  m = MatMul(d, f)  r = QuantizeLinear(m, ys, signed_z)
-        y = Clip(r, signed_z)"""
+    body = """f = DequantizeLinear(weights, s)  m = MatMul(d, f)
+        r = QuantizeLinear(m, ys, signed_z)  y = Clip(r, signed_z)"""
     assert left_of(body, ROWS)["IntegerLinear"] == 1
 
 

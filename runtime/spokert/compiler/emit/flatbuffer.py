@@ -23,7 +23,7 @@ def encode(root: Table) -> bytes:
 
 
 class _Writer:
-    """A FlatBuffer's offsets point forward, so it grows from its end. Positions count from there."""
+    """Offsets point forward, so the buffer grows from its end. Positions count from there."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -86,7 +86,7 @@ class _Writer:
 def _layout(
     types: tuple[str, ...], present: tuple[bool, ...]
 ) -> tuple[bytes, struct.Struct, list[tuple[int, int]]]:
-    """A table's vtable, its packing, and the index and place of each field. Wide ones come first."""
+    """A table's vtable, its packing, and each field's index and place. Wide fields come first."""
     codes = {i: _SCALARS.get(kind, "I") for i, kind in enumerate(types) if present[i]}
     packing, places = "<i", {}
     for index in sorted(codes, key=lambda i: codes[i] != "Q"):

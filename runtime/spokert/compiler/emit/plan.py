@@ -1,10 +1,8 @@
 """Writes a plan, in the format that csrc/schema/plan.fbs describes."""
 
-import mmap
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +12,7 @@ from spokert import _plan_schema as schema
 from spokert.compiler.emit.flatbuffer import Table, encode
 from spokert.compiler.ir.graph import Graph
 from spokert.compiler.ir.memory import evict, move
+from spokert.pages import fresh_pages
 from spokert.plan_files import PLAN_MAGIC
 from spokert.values import OPAQUE, Array, code_of, tagged
 
@@ -106,18 +105,10 @@ def write_plan(graph: Graph, steps: Sequence[Step], *, weight_checksums: bool = 
     head = _HEADER.pack(PLAN_MAGIC, schema.Layout.FormatVersion, len(tables)) + tables
     head += _CHECKSUM.pack(zlib.crc32(tables))
     start = _round_up(len(head), schema.Layout.PageSize)
-    plan = _fresh_pages(start + size)
+    plan = fresh_pages(start + size)
     plan[: len(head)] = head
     segments.write(plan[start:])
     return plan.toreadonly()
-
-
-def _fresh_pages(size: int) -> memoryview:
-    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-    # Huge pages save most of the faults, where the kernel and this build of Python have them.
-    with suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return memoryview(pages)
 
 
 def _names(steps: Sequence[Step]) -> Iterator[str]:

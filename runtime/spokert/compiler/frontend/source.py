@@ -30,7 +30,7 @@ ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto | With
 
 
 def read_model(source: ModelSource) -> tuple[onnx.ModelProto, dict[str, Array], tuple[str, ...]]:
-    """The model, whose own initializers may lack their data; those as arrays; and its data files."""
+    """The model, whose own initializers may lack their data; those as arrays; its data files."""
     data: dict[int, memoryview] = {}
     files = _files_of(source)
     if isinstance(source, WithDataFolder):

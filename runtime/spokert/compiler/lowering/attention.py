@@ -1,4 +1,4 @@
-"""ONNX's Attention, for a provider that has a fused kernel. Any other gets ONNX's own definition."""
+"""ONNX's Attention, for a provider that has a fused kernel. Others get ONNX's own definition."""
 
 import math
 

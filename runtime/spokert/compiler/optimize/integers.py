@@ -74,7 +74,7 @@ def quantized_add(edit: Editor, node: Node) -> list[Node] | None:
     add = edit.feeder(operand(relu or node, 0), "Add")
     if add is None or _one_scale(edit, node) is None:
         return None
-    inputs = []
+    inputs: list[str] = []
     for name in add.proto.input:
         term = edit.producer(name, "DequantizeLinear")
         if term is None or _one_scale(edit, term) is None:

@@ -6,6 +6,7 @@ would turn the weights into floats.
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto
@@ -45,8 +46,8 @@ def _integer_layer(node: Node, sources: Mapping[str, Node], builder: Builder) ->
         return None
     nodes: list[Node] = []
 
-    def add(op_type: str, *inputs: str, **values: object) -> str:
-        nodes.append(builder.node(op_type, inputs, name=node.name, attributes=(), **values))
+    def add(op_type: str, *inputs: str, **values: Any) -> str:
+        nodes.append(builder.node(op_type, inputs, name=node.name, **values))
         return nodes[-1].writes[0]
 
     def reshaped(name: str, shape: list[int]) -> str:
@@ -68,9 +69,8 @@ def _integer_layer(node: Node, sources: Mapping[str, Node], builder: Builder) ->
         sums = add("MatMulInteger", codes, weights, x_zero, w_zero)
         scale = scale if builder.graph.type_of(w_scale).shape != (1,) else reshaped(scale, [])
     floats = add("Cast", sums, to=TensorProto.FLOAT)
-    last = ("Add", [add("Mul", floats, scale), bias]) if bias else ("Mul", [floats, scale])
-    nodes.append(builder.node(*last, node.writes, name=node.name))
-    return nodes
+    last, inputs = ("Add", [add("Mul", floats, scale), bias]) if bias else ("Mul", [floats, scale])
+    return [*nodes, builder.node(last, inputs, node.writes, name=node.name)]
 
 
 def _reads_bytes(dequantize: Node, builder: Builder) -> bool:
