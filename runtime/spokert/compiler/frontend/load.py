@@ -13,7 +13,7 @@ from spokert.compiler.frontend.model_types import with_inferred_types
 from spokert.compiler.frontend.outline import IR_WITH_INPUT_DEFAULTS, outline_of
 from spokert.compiler.frontend.source import ModelSource, read_model
 from spokert.compiler.ir.custom import definitions
-from spokert.compiler.ir.graph import Graph, Node, all_nodes, type_of_array
+from spokert.compiler.ir.graph import Graph, Node, all_nodes, own_copy, type_of_array
 from spokert.compiler.ir.inference import version_of
 from spokert.errors import InvalidModelError, InvalidProtobufError, SpokertError
 from spokert.interface import ModelMetadata
@@ -62,9 +62,11 @@ def _to_graph(
     outputs = tuple(value.name for value in model.graph.output)
     check_order(nodes, {value.name for value in inputs} | set(initializers), outputs)
 
-    promised = {v.name: v.type for v in model.graph.output if v.type.tensor_type.HasField("shape")}
+    promised = {
+        v.name: own_copy(v.type) for v in model.graph.output if v.type.tensor_type.HasField("shape")
+    }
     types = {name: type_of_array(array) for name, array in initializers.items()}
-    types |= {value.name: value.type for value in inputs}
+    types |= {value.name: own_copy(value.type) for value in inputs}
     names = tuple(value.name for value in inputs)
     graph = Graph(
         nodes, names, outputs, initializers, types, opsets, promised, _metadata(model), data_files

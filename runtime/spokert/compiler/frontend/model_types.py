@@ -5,7 +5,7 @@ from dataclasses import replace
 import onnx
 from onnx import shape_inference
 
-from spokert.compiler.ir.graph import Graph, Node, subgraphs
+from spokert.compiler.ir.graph import Graph, Node, own_copy, subgraphs
 from spokert.compiler.ir.inference import (
     LARGEST_SHAPE_TENSOR,
     infer_node,
@@ -48,7 +48,7 @@ def _infer_with_onnx(
 
     def infer(is_strict: bool) -> dict[str, onnx.TypeProto]:
         graph = shape_inference.infer_shapes(outline, check_type=True, strict_mode=is_strict).graph
-        return {value.name: value.type for value in (*graph.value_info, *graph.output)}
+        return {value.name: own_copy(value.type) for value in (*graph.value_info, *graph.output)}
 
     # A branch that these shapes never take need not make sense for them.
     has_branches = any(graph for node in outline.graph.node for graph in subgraphs(node))
@@ -82,8 +82,7 @@ def _infer_again(node: Node, graph: Graph, types: dict[str, onnx.TypeProto]) -> 
 
 def _without_symbols(declared: onnx.TypeProto) -> onnx.TypeProto:
     """Only inference of the whole model gives names to the extents that are unknown."""
-    copy = onnx.TypeProto()
-    copy.CopyFrom(declared)
+    copy = own_copy(declared)
     for dimension in copy.tensor_type.shape.dim:
         dimension.ClearField("dim_param")
     return copy

@@ -24,14 +24,13 @@ def outline_of(
         opset_import=model.opset_import,
         functions=model.functions,
         graph=helper.make_graph(
-            model.graph.node,
-            "outline",
-            inputs,
-            model.graph.output,
-            value_info=model.graph.value_info,
+            [], "outline", inputs, model.graph.output, value_info=model.graph.value_info
         ),
     )
     graph = outline.graph
+    # In place, and not with `extend`: each copy of a forest's attributes takes megabytes.
+    for node in model.graph.node:
+        graph.node.add().CopyFrom(node)
     declared = {value.name for value in inputs}
     for name, array in initializers.items():
         if name in declared:

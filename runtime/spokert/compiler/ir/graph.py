@@ -166,6 +166,13 @@ def given_values(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto | onnx.Tens
     return [*graph.input, *graph.initializer, *(each.values for each in graph.sparse_initializer)]
 
 
+def own_copy(declared: onnx.TypeProto) -> onnx.TypeProto:
+    """A part of a message would keep the whole of that message in memory."""
+    copy = onnx.TypeProto()
+    copy.CopyFrom(declared)
+    return copy
+
+
 def type_of_array(array: Array) -> onnx.TypeProto:
     return _tensor_type(array.dtype, array.shape)
 

@@ -7,7 +7,7 @@ import onnx
 from onnx import checker, defs, helper, numpy_helper, shape_inference
 
 from spokert.compiler.ir.custom import infer_custom
-from spokert.compiler.ir.graph import Graph, Node, all_nodes, subgraphs
+from spokert.compiler.ir.graph import Graph, Node, all_nodes, own_copy, subgraphs
 from spokert.compiler.ir.kernel_shapes import has_kernel_rule, kernel_types
 from spokert.values import CODES, Array
 
@@ -70,8 +70,7 @@ def is_invalid(node: Node, graph: Graph) -> bool:
 
 
 def without_shape(declared: onnx.TypeProto) -> onnx.TypeProto:
-    copy = onnx.TypeProto()
-    copy.CopyFrom(declared)
+    copy = own_copy(declared)
     inner = copy
     while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
         inner = getattr(inner, kind).elem_type
