@@ -83,6 +83,12 @@ def test_a_mask_that_overwrites_scores(run_on_cpu):
     assert left_of(run_on_cpu, body)["Attention"] == 1
 
 
+def test_a_mask_also_overwrites_an_earlier_one(run_on_cpu):
+    body = f"""{SCORES}  c = Less(m, zero)  u = Where(c, minus_infinity, s)
+        every = Equal(m, m)  a = Where(every, lowest, u)  {MIX}"""
+    assert left_of(run_on_cpu, body)["Attention"] == 1
+
+
 def repeated(name, batch):
     return f"""{name}5 = Unsqueeze({name}, two)
         {name}b = Shape<end = 1>({name})  {name}t = Shape<start = 2, end = 3>({name})

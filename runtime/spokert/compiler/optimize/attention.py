@@ -147,20 +147,17 @@ def _masked_inputs(edit: Editor, mask: Node) -> list[str]:
 
 
 def _bias(edit: Editor, scores: _Scores) -> tuple[list[Node], str]:
-    """The sum of the masks, and the nodes that compute it."""
-    nodes, total = list[Node](), ""
+    """What the masks make of scores that are all zero, and the nodes that compute that."""
+    nodes, bias = list[Node](), ""
     for mask, inner in scores.masks:
-        if mask.operator == "Add":
-            [term] = (name for name in mask.proto.input if name != inner)
-        else:
-            zero = edit.builder.constant(np.zeros((), np.float32))
-            inputs = [zero if name == inner else name for name in mask.proto.input]
-            nodes.append(edit.builder.node("Where", inputs, name=mask.name))
-            term = nodes[-1].writes[0]
-        if total:
-            nodes.append(edit.builder.node("Add", [total, term], name=mask.name))
-        total = nodes[-1].writes[0] if total else term
-    return nodes, total
+        if mask.operator == "Add" and not bias:
+            [bias] = (name for name in mask.proto.input if name != inner)
+            continue
+        bias = bias or edit.builder.constant(np.zeros((), np.float32))
+        inputs = [bias if name == inner else name for name in mask.proto.input]
+        nodes.append(edit.builder.node(mask.operator, inputs, name=mask.name))
+        [bias] = nodes[-1].writes
+    return nodes, bias
 
 
 def _number(edit: Editor, name: str) -> float:
