@@ -1,5 +1,5 @@
-/* A second float16 back end, written from docs/spokert/providers/fakelowp.md. It holds every element as a
- * double, and trusts its inputs' shapes. -DOMIT=NAME removes one rounding. */
+/* A second float16 back end, written from docs/spokert/providers/fakelowp.md. It holds every
+ * element as a double, and trusts its inputs' shapes. -DOMIT=NAME removes one rounding. */
 #include <spokert/provider.h>
 #include <stdio.h>
 #include <string.h>
