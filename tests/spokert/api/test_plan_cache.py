@@ -2,10 +2,10 @@
 
 import logging
 import os
-import shutil
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,13 @@ import pytest
 from models import CPU, assert_close, network, parse, random, reference
 
 import spokert
-from spokert import GraphOptimizationLevel, InferenceSession, SessionOptions
+from spokert import (
+    GraphOptimizationLevel,
+    InferenceSession,
+    SessionOptions,
+    fingerprints,
+    plan_cache,
+)
 
 FEED = {"x": random(3, 12)}
 
@@ -100,26 +106,35 @@ def test_each_optimisation_level_has_its_own_plan(opened, path):
     assert [opened(path)[1], opened(path, options)[1]] == [True, True]
 
 
-def test_another_process_needs_no_onnx_until_spokert_changes(path, tmp_path):
-    package = tmp_path / "site/spokert"
-    shutil.copytree(Path(spokert.__file__).parent, package)
-    # A repaired wheel's libraries may lie beside the package.
-    for libraries in Path(spokert.__file__).parents[1].glob("*"):
-        if libraries.name.startswith("nvidia") or libraries.suffix == ".libs":
-            (package.parent / libraries.name).symlink_to(libraries)
+def test_another_process_needs_no_onnx(path):
     script = (
         "import spokert, sys; spokert.InferenceSession(sys.argv[1]); print('onnx' in sys.modules)"
     )
+    command = [sys.executable, "-c", script, path]
+    answers = [subprocess.check_output(command, text=True).strip() for _ in range(2)]
+    assert answers == ["True", "False"]
 
-    def imports_onnx():
-        time.sleep(0.03)  # as in `saved`
-        command = [sys.executable, "-c", script, path]
-        return subprocess.check_output(command, cwd=package.parent, text=True).strip()
 
-    assert [imports_onnx(), imports_onnx()] == ["True", "False"]
-    with (package / "compiler/optimize/layers.py").open("a") as source:
-        source.write("\n")
-    assert imports_onnx() == "True"
+def test_the_compiler_is_a_source_too(opened, path, tmp_path, monkeypatch):
+    """A file of this test stands for the package's modules."""
+    module = tmp_path / "package/compiler/rules.py"
+    module.parent.mkdir(parents=True)
+    monkeypatch.setattr(fingerprints, "__file__", str(tmp_path / "package/fingerprints.py"))
+
+    def install(text, *, restarts):
+        module.write_text(text)
+        time.sleep(0.03)
+        for name in ("compiler_digest", "_compiler_files"):
+            monkeypatch.setattr(fingerprints, name, cache(getattr(fingerprints, name).__wrapped__))
+        monkeypatch.setattr(plan_cache, "compiler_digest", fingerprints.compiler_digest)
+        if restarts:
+            monkeypatch.setattr(fingerprints, "_IMPORTED_NS", time.time_ns())
+        return [opened(path)[1] for _ in range(2)]
+
+    assert install("old", restarts=True) == [False, True]
+    assert install("new", restarts=False) == [False, False]
+    assert install("new", restarts=True) == [False, True]
+    assert install("old", restarts=True) == [True, True]
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.6, 0.999, 1])
