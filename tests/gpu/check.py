@@ -111,6 +111,8 @@ def main() -> None:
         passed.append(run("benchmark", command, out, env, start + ALL_SECONDS))
     for name in ("pick", "benchmark"):
         print((out / f"{name}.log").read_text(errors="replace")[-4000:])
+    if not has_gpu:
+        print("This was a rehearsal: nothing ran on a GPU, or under compute-sanitizer")
     print(f"The logs are in {out}")
     sys.exit(not all(passed))
 
