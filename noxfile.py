@@ -287,7 +287,8 @@ def test_models(session: nox.Session) -> None:
     """Compare whole networks with onnxruntime. The first run downloads and exports them."""
     install_runtime(session)
     install_with_torch(session, "networks")
-    session.run("pytest", "tests/models", *session.posargs, env={"PYTHONPATH": "benchmarks"})
+    env = {"PYTHONPATH": "benchmarks", "SPOKERT_CACHE_MB": "0"}
+    session.run("pytest", "tests/models", *session.posargs, env=env)
 
 
 @nox.session
@@ -321,6 +322,17 @@ def bench_runtime(session: nox.Session) -> None:
     install_runtime(session)
     install_with_torch(session, "networks")
     session.run("python", "benchmarks/runtime.py", *session.posargs)
+
+
+@nox.session
+def gpu_kit(session: nox.Session) -> None:
+    """Write a thin kit for tests/gpu/check.py. The arguments after `--` choose its one wheel."""
+    out = build_runtime(session, *(session.posargs or ("--variant", "cuda130")))
+    kit = Path("build/gpu-kit").resolve()
+    session.run("wheelyard", "test", "runtime", "--wheels", out, "--export", kit, "--thin")
+    session.run("wheelyard", "index", out, "--out", kit / "index")
+    [check] = kit.glob("source/*/tests/gpu/check.py")
+    session.log(f"Copy {kit} to the GPU machine, and start its {check.relative_to(kit)}")
 
 
 @nox.session

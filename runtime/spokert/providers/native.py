@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from spokert import _native
-from spokert.compiler.graph import Graph, Node
+from spokert.compiler.ir.graph import Graph, Node
 from spokert.options import ProviderOptions, as_text
 from spokert.plugins import Plugin, extend
 from spokert.providers.protocol import Provider
@@ -15,7 +15,8 @@ class NativeProvider(Provider):
         self.name = table.name
         self.table = table
         self.options = as_text(options)
-        self.computes_float16_in_float32 = self.name == _native.Provider.cpu().name
+        is_cpu = self.name == _native.Provider.cpu().name
+        self.computes_float16_in_float32 = self.multiplies_integers = is_cpu
 
     def with_plugins(self, plugins: Sequence[Plugin]) -> "NativeProvider":
         return type(self)(extend(self.table, plugins), self.options) if plugins else self
@@ -27,8 +28,8 @@ class NativeProvider(Provider):
             proto.domain,
             proto.op_type,
             node.version,
-            graph.native_types(proto.input),
-            graph.native_types(proto.output),
+            graph.native_types(proto.input[:]),
+            graph.native_types(proto.output[:]),
             {name: tagged(array) for name, array in attributes.items()},
         )
 

@@ -1,4 +1,5 @@
 // The kernels of one instruction set. CMake gives its name, its lanes and its flags.
+#include "providers/cpu/simd/attention.h"
 #include "providers/cpu/simd/block_weights.h"
 #include "providers/cpu/simd/products.h"
 #include "providers/cpu/simd/quantization.h"
@@ -6,6 +7,9 @@
 #include "providers/cpu/simd/waves.h"
 #include "providers/cpu/simd/windows.h"
 #include "providers/cpu/simd/winograd.h"
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+#include "providers/cpu/simd/block_weights_avx2.h"
+#endif
 
 namespace spokert::cpu::simd {
 
@@ -33,6 +37,18 @@ constexpr Kernels SPOKERT_LEVEL{kLanes,
                                 normalize_rms,
                                 bounds_with_zero,
                                 quantize,
-                                dequantize_blocks};
+                                dequantize_codes,
+                                prepare_for_codes,
+                                multiply_codes,
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+                                round_for_codes,
+                                multiply_rounded,
+#else
+                                nullptr,
+                                nullptr,
+#endif
+
+                                weigh_scores,
+                                mix_rows};
 
 }  // namespace spokert::cpu::simd

@@ -1,6 +1,7 @@
 // A vector of SPOKERT_LANES floats, in the compiler's own portable types.
 //
-// Everything in this folder's headers, but for kernels.h, is private to one build of level.cpp.
+// Everything in this folder's headers, but for kernels.h and integer_kernels.h, is private to one
+// build of level.cpp or integer_level.cpp.
 #pragma once
 
 #include <cstdint>
@@ -25,14 +26,47 @@ SPK_INLINE Vector splat(float x) { return x - Vector{}; }
 SPK_INLINE Vector load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
 SPK_INLINE void store(float* to, Vector x) { *reinterpret_cast<Unaligned*>(to) = x; }
 
+// Four bytes, in every lane.
+SPK_INLINE Bits splat_word(const uint8_t* from) {
+  uint32_t word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return Bits{} + word;
+}
+
+// The address may pass the end of the data, where a prefetch does nothing.
+SPK_INLINE void prefetch_ahead(const void* data, uintptr_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + bytes));
+}
+
 // The first `count` lanes, for the end of a row.
-Vector load_part(const float* from, int64_t count, float rest = 0) {
+inline Vector load_part(const float* from, int64_t count, float rest = 0) {
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+  const Integers is_wanted = Integers{0, 1, 2, 3, 4, 5, 6, 7} < int32_t(count);
+  return is_wanted ? __builtin_ia32_maskloadps256(reinterpret_cast<const Vector*>(from), is_wanted)
+                   : splat(rest);
+#else
   Vector x = splat(rest);
   __builtin_memcpy(&x, from, count * sizeof(float));
   return x;
+#endif
 }
-void store_part(float* to, Vector x, int64_t count) {
+inline void store_part(float* to, Vector x, int64_t count) {
+#if defined(__AVX2__) && SPOKERT_LANES == 8
+  // In pieces, since AMD's masked store is slow.
+  if (count == kLanes) return store(to, x);
+  auto part = __builtin_ia32_vextractf128_ps256(x, 0);
+  if (count & 4) {
+    __builtin_memcpy(to, &part, 4 * sizeof(float));
+    to += 4, part = __builtin_ia32_vextractf128_ps256(x, 1);
+  }
+  if (count & 2) {
+    __builtin_memcpy(to, &part, 2 * sizeof(float));
+    to += 2, part = __builtin_ia32_movhlps(part, part);
+  }
+  if (count & 1) *to = part[0];
+#else
   __builtin_memcpy(to, &x, count * sizeof(float));
+#endif
 }
 
 // These keep a NaN in x.

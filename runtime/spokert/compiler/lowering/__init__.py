@@ -1,6 +1,7 @@
 """Rules that express an operator in simpler ones. Importing a module registers its rules."""
 
 from spokert.compiler.lowering import (  # noqa: F401
+    attention,
     einsum,
     microsoft,
     ml,
@@ -13,6 +14,6 @@ from spokert.compiler.lowering import (  # noqa: F401
     simple,
     windows,
 )
-from spokert.compiler.lowering.rules import apply_rule
+from spokert.compiler.lowering.rules import Target, apply_rule
 
-__all__ = ["apply_rule"]
+__all__ = ["Target", "apply_rule"]

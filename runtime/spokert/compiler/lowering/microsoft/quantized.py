@@ -6,11 +6,11 @@ from typing import Any
 
 from onnx import TensorProto
 
+from spokert.compiler.ir.scopes import copy_of
 from spokert.compiler.lowering.channels import to_channels_first, to_channels_last
 from spokert.compiler.lowering.microsoft.signatures import WINDOW_ATTRIBUTES, contrib
 from spokert.compiler.lowering.recurrent import lstm_reading_hidden
 from spokert.compiler.lowering.rules import Emitter, InapplicableError
-from spokert.compiler.scopes import copy_of
 
 _SOFTMAX_ALONG_ONE_AXIS = 13
 
@@ -217,7 +217,7 @@ def dynamic_quantize_lstm(
     weights = _lstm_weights(emit, w, w_scale, w_zero), _lstm_weights(emit, r, r_scale, r_zero)
     proto = copy_of(emit.node.proto)
     proto.input[:] = [_rounded_to_bytes(emit, x), *weights, *optional]
-    plain = Emitter(replace(emit.node, proto=proto), emit.builder, emit.producers)
+    plain = Emitter(replace(emit.node, proto=proto), emit.builder, emit.target)
     results = lstm_reading_hidden(plain, _rounded_to_bytes)
     emit.nodes += plain.nodes
     return results
