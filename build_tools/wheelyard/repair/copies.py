@@ -24,8 +24,9 @@ def remove_copies(context: RepairContext) -> None:
     homes = {directory: _home_of(directory, directories, tree) for directory in directories}
     for files in groups:
         for file in files:
+            at_home = [other for other in files if other.parent == homes[file.parent]]
             kept = min(
-                (other for other in files if other.parent == homes[file.parent]),
+                at_home or [other for other in files if other.parent == file.parent],
                 key=lambda other: (other.name != binaries[other].soname, -len(other.name), other),
             )
             if file != kept and (file.name == kept.name or file.name not in needed):
@@ -59,15 +60,19 @@ def _groups(binaries: dict[Path, Elf]) -> list[list[Path]]:
 def _home_of(directory: Path, others: set[Path], tree: WheelTree) -> Path:
     """Where the libraries of `directory` are kept.
 
-    A library may look for files beside itself. So it moves only into an import package that has
-    all those files too, and only from outside any package, where no code of the project loads it.
+    A library may look for data or plugins beside itself. So it moves only into an import package
+    that has those too, and only from outside any package, where no code of the project loads it.
     """
     if _is_in_package(directory, tree) or not tree.installed(directory).is_relative_to(tree.site):
         return directory
-    own = [file for file in directory.iterdir() if file.is_file()]
+    files = [file for file in directory.iterdir() if file.is_file()]
+    # Versioned libraries and archives are there to be linked, and no library searches for them.
+    linked = {file.name.partition(".so.")[0] for file in files if ".so." in file.name}
+    own = [f for f in files if f.name.partition(".so")[0] not in linked and f.suffix != ".a"]
     for other in sorted(other for other in others if _is_in_package(other, tree)):
-        twins = {file: other / file.name for file in own}
-        if all(
+        shared = [file for file in files if (other / file.name).exists()]
+        twins = {file: other / file.name for file in (*own, *shared)}
+        if shared and all(
             twin.is_file() and sha256_of(twin) == sha256_of(file) for file, twin in twins.items()
         ):
             return other

@@ -50,6 +50,7 @@ def test_each_name_in_each_directory_loads_the_same_library(tmp_path, cc, librar
     )
     files = {f"{folder}/{name}": library for folder in ("demo/lib", "lib") for name in NAMES}
     files |= {"demo/__init__.py": "", "demo/lib/libuser.so": user, "lib/libuser.so": user}
+    files |= dict.fromkeys(("lib/libother.so", "lib/libother.so.2"), cc.library("libother.so.2"))
     wheel, site, large, said = repaired(tmp_path, files)
     assert large == {"demo/lib/libx.so.1"} and "duplicate-library" not in said
     paths = [site / name for name in files if "libx" in name]
