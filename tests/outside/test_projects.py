@@ -20,6 +20,7 @@ ARCHITECTURES = {
     "llama_cpp_python-0.3.38": "50",
     "pycuda-2026.1": "80",
     "pycudwt-1.0.2": "80",
+    "pynvjpeg-0.0.13": "80",
     "pywhispercpp-1.5.1": "50",
     "torch_linear_assignment-0.1.0": "80",
     "torch_scatter-2.1.2": "80",
@@ -51,9 +52,9 @@ def test_after_init(release, tmp_path):
     source = Sdist(download(f"{release}.tar.gz", tmp_path)).unpack(tmp_path / "source")
     wheelyard("init", source)
     audited = check([source], ["--gpu-archs", ARCHITECTURES[release]], tmp_path / "dist")
-    # pycuda compiles its kernels at run time.
+    # pycuda compiles its kernels at run time, and pynvjpeg uses nvJPEG's.
     has_kernels = f"sm_{ARCHITECTURES[release]}" in json.dumps([one["devices"] for one in audited])
-    assert has_kernels != release.startswith("pycuda-")
+    assert has_kernels != release.startswith(("pycuda-", "pynvjpeg-"))
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
