@@ -39,7 +39,10 @@ def test_no_line_is_wider_than_the_terminal(source):
     shown = on_terminal("build", cwd=source) + on_terminal("plan", cwd=source)
     lines = re.split(r"[\r\n]", re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown))
     assert "\x1b[" in shown and "warning: [" in "".join(lines)
-    assert [line for line in lines if len(line) > 80] == []
+    # The log's path stays whole, so that it can be copied.
+    assert [
+        line for line in lines if len(line) > 80 and not re.fullmatch(r" +\S+\.log", line)
+    ] == []
     assert list(source.glob("dist/" + re.search(r"\S+\*\.whl", shown)[0]))
 
 
