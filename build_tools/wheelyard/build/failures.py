@@ -102,8 +102,8 @@ def _drop_earlier(ctx: JobContext, new: KeptFailure) -> None:
 
 
 def _describe(ctx: JobContext, source: StagedSource) -> KeptFailure:
-    job, config = ctx.job, ctx.project.config
-    written = next((v.settings for v in config.variants if v.name == job.variant), config.common)
+    job = ctx.job
+    written = ctx.project.config.settings_of(job.variant)
     return KeptFailure(
         directory=str(ctx.scratch),
         project=str(ctx.project.source.path),

@@ -371,6 +371,10 @@ class Config:
     variants: tuple[Variant, ...]
     """Empty where the project declares none."""
 
+    def settings_of(self, variant: str) -> Settings:
+        """As written. A variant that the table does not declare has the common ones."""
+        return next((v.settings for v in self.variants if v.name == variant), self.common)
+
     def refuse_in_variants(self, table: str, keys: Iterable[str], scope: str) -> None:
         """For keys of `table` that apply to a whole `scope`."""
         common = getattr(self.common, table)

@@ -21,9 +21,11 @@ _REMAKE = (
 
 
 def apply_patches(patches: list[Path], source: StagedSource, log: JobLog) -> None:
-    if patches and not shutil.which("git"):
+    if not patches:
+        return
+    if not shutil.which("git"):
         raise InputError("`patches` are applied with git, which is not on PATH", fix="install git")
-    before = _build_requires(source) if patches else None
+    before = _build_requires(source)
     for patch in patches:
         log.record(f"patch: {patch.name} {_apply(patch, source)}")
         try:

@@ -132,8 +132,7 @@ class BuiltRelease:
         return f"{self.name} {self.version}"
 
     def settings_of(self, file: File) -> Settings:
-        config = self.project.config
-        return next((v.settings for v in config.variants if v.name == file.variant), config.common)
+        return self.project.config.settings_of(file.variant)
 
     def refusals(self, reports: Sequence[Path], scratch: Path) -> Iterator[Refusal]:
         yield from self._of_identity()

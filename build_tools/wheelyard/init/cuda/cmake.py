@@ -121,9 +121,11 @@ def _is_for_other_targets(files: ProjectFiles, plain: Walk, with_cuda: Walk) -> 
     """Whether the wheel is made of some targets only, and the switch changes none of them."""
     tables = (files.table("tool", "scikit-build", name) for name in ("build", "cmake"))
     targets = {str(name) for table in tables for name in table.get("targets", ())}
+    if not targets or _need(plain):
+        return False
     own, other = (_recipe(walk, targets) for walk in (plain, with_cuda))
     is_known = targets <= {words[1] for words in own if words[1:]}
-    return bool(targets) and is_known and own == other and not _need(plain)
+    return is_known and own == other
 
 
 def _recipe(walk: Walk, targets: set[str]) -> set[tuple[str, ...]]:

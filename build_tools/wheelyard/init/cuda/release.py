@@ -14,7 +14,7 @@ _DEFAULT = "12.9"
 # PyTorch's wheels on PyPI have this one from 2.11, and an extension must have the same major.
 _TORCH_RELEASE = "13.0"
 _TORCHES_WITH_IT = [f"2.{minor}.{patch}" for minor in range(11, 40) for patch in range(3)]
-_OF_A_MAJOR = {11: "11.8", 12: _DEFAULT, 13: _TORCH_RELEASE}
+_PREFERRED = (_DEFAULT, _TORCH_RELEASE, "11.8")
 # As in rmm-cu13, cupy-cuda12x, install_cuda_13.sh, cuda-12.4 and libcudart.so.12.
 _MAJOR = re.compile(r"(?i)(?<![a-z])(?:cu|cuda[-_:]?|libcudart\.so\.)(1[1-9])(?:\d|x)?(?![a-z\d])")
 # These have the toolkit's own version.
@@ -56,8 +56,7 @@ def choose_release(
 
 
 def _best(releases: list[str]) -> str:
-    usual = (_DEFAULT, *sorted(_OF_A_MAJOR.values(), key=Version, reverse=True))
-    return next((name for name in usual if name in releases), releases[0])
+    return next((name for name in _PREFERRED if name in releases), releases[0])
 
 
 def _on(package: str, requirements: Iterable[str]) -> list[Requirement]:
